@@ -9,10 +9,8 @@ use std::alloc::{GlobalAlloc, Layout};
 
 use mimalloc::MiMalloc;
 
-#[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
-
-struct Allocator;
+/// For `#[global_allocator]`, with a call of [`configure`] at the start.
+pub struct Allocator;
 
 /// Allows huge pages on request. mimalloc, built not to ask for them, forbids them to the whole process.
 pub fn configure() {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use crate::{ExprId, Expressions, FactorId, Rational, Result, Sort, Tables, VarId, Variables};
+use crate::{ExprId, Expressions, FactorId, Rational, Result, Rule, Sort, Tables, VarId, Variables};
 
 /// A formula or a term to evaluate, with the text by which answers name it.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +28,8 @@ pub struct Model {
     pub constraints: Vec<ExprId>,
     /// Terms that are multiplied together. A per-literal weight is `if literal then weight else 1`.
     pub weights: Vec<ExprId>,
+    /// Hinge losses and linear constraints in bulk, which multiply and restrict as weights and constraints do.
+    pub rules: Vec<Rule>,
     /// The formulas that the model's file asks about.
     pub queries: Vec<Query>,
     /// The learnable constants with their current values. [`Node::Parameter`](crate::Node::Parameter)
@@ -73,6 +75,7 @@ impl Model {
     pub fn is_tabular(&self) -> bool {
         self.constraints.is_empty()
             && self.weights.is_empty()
+            && self.rules.is_empty()
             && !self.variables.ids().any(|variable| self.variables.is_real(variable))
     }
 }
