@@ -141,7 +141,7 @@ pub fn marginals(
         .ok_or_else(|| Error::invalid("a target is not a variable of the model"))?;
     Ok(Answer {
         warnings: warning.into_iter().collect(),
-        ..session.answer(Marginals { mass, marginals, std_error: None })
+        ..session.answer(Marginals::new(mass, marginals, None))
     })
 }
 

@@ -51,7 +51,7 @@ pub fn marginals(
     let marginals =
         over_all_states(model, &network, targets, &model.variables.ids().map(belief).collect::<Vec<_>>());
     let log = if maximises { messages.decode(model, evidence)?.log_score } else { messages.bethe() };
-    Ok(messages.answer(&clock, Marginals { mass: Mass::from_log(log), marginals, std_error: None }))
+    Ok(messages.answer(&clock, Marginals::new(Mass::from_log(log), marginals, None)))
 }
 
 /// An assignment that the max-product messages favour, with its true score.

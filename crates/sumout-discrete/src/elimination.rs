@@ -77,11 +77,11 @@ pub fn marginals(
     if whole == Wide::ZERO {
         return Err(zero_mass());
     }
-    Ok(clock.answer(Marginals {
-        mass: scaled(&network, whole),
-        marginals: over_all_states(model, &network, targets, &sums),
-        std_error: None,
-    }))
+    Ok(clock.answer(Marginals::new(
+        scaled(&network, whole),
+        over_all_states(model, &network, targets, &sums),
+        None,
+    )))
 }
 
 /// For each state of each target, the weight of the best assignment that has it, relative to the best of all.
@@ -104,7 +104,7 @@ pub fn max_marginals(
         belief.table.values.iter().map(relative).collect()
     })?;
     let marginals = over_all_states(model, &network, targets, &beliefs);
-    Ok(clock.answer(Marginals { mass: Mass::from_log(best.log_score), marginals, std_error: None }))
+    Ok(clock.answer(Marginals::new(Mass::from_log(best.log_score), marginals, None)))
 }
 
 /// An assignment of the greatest weight.

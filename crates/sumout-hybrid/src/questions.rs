@@ -81,7 +81,7 @@ pub fn marginals(
                 }),
             )
         };
-        Marginals { mass, marginals: targets.iter().zip(local).map(marginal).collect(), std_error }
+        Marginals::new(mass, targets.iter().zip(local).map(marginal).collect(), std_error)
     };
     let no_mass = || zero_mass(model, evidence);
     let exact = |allowance| {

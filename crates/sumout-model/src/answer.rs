@@ -8,7 +8,8 @@ use crate::{Bytes, Rational, VarId, ln_abs};
 /// What an answer promises. A stronger promise compares as less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Guarantee {
-    /// Right to a relative 1e-9; for MAP, proven optimal.
+    /// Right to a relative 1e-9. For MAP, proven optimal; over reals, to a gap of 1e-6 times the larger of 1 and
+    /// the energy.
     Exact,
     /// The truth lies within the bounds given. An unfinished search for the best assignment is this.
     Bounded,
@@ -67,6 +68,10 @@ pub enum Method {
     Ilp,
     /// A bound and a rounded assignment, from the linear relaxation of that program.
     Lp,
+    /// The best values of reals under a convex energy, with a dual bound.
+    Convex,
+    /// Integrals of hinge losses over components that have one degree of freedom or none, piece by piece.
+    Quadrature,
 }
 
 impl Method {
@@ -89,6 +94,8 @@ impl Method {
         Self::Search,
         Self::Ilp,
         Self::Lp,
+        Self::Convex,
+        Self::Quadrature,
     ];
 
     /// The word for it in answers and options.
@@ -111,6 +118,8 @@ impl Method {
             Self::Search => "search",
             Self::Ilp => "ilp",
             Self::Lp => "lp",
+            Self::Convex => "convex",
+            Self::Quadrature => "quadrature",
         }
     }
 }
@@ -195,7 +204,7 @@ impl<T> Answer<T> {
 /// A total weight of any size and sign: Z, or the probability of the evidence.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mass {
-    /// The natural log of the magnitude; minus infinity for zero.
+    /// The natural log of the magnitude; minus infinity for zero, and NaN if it is [unknown](Self::unknown).
     pub log: f64,
     /// 1, 0 or -1.
     pub sign: i8,
@@ -211,6 +220,16 @@ impl Mass {
     /// A mass that is not negative, from its natural log.
     pub fn from_log(log: f64) -> Self {
         Self { log, sign: i8::from(log > f64::NEG_INFINITY), rational: None, std_error: None, bounds: None }
+    }
+
+    /// A positive mass that was not computed, as when Markov chains gave the marginals.
+    pub fn unknown() -> Self {
+        Self { sign: 1, ..Self::from_log(f64::NAN) }
+    }
+
+    /// Whether it was computed.
+    pub fn is_known(&self) -> bool {
+        !self.log.is_nan()
     }
 }
 
@@ -294,13 +313,45 @@ pub struct Marginals {
     pub marginals: Vec<(VarId, Marginal)>,
     /// The largest standard error of a probability or a mean, if they are estimates.
     pub std_error: Option<f64>,
+    /// How far each posterior can be trusted, in the same order. Empty where the answer speaks for them all.
+    pub accuracy: Vec<Accuracy>,
+}
+
+impl Marginals {
+    /// Posteriors that share one guarantee, and one standard error if they are estimates.
+    pub fn new(mass: Mass, marginals: Vec<(VarId, Marginal)>, std_error: Option<f64>) -> Self {
+        Self { mass, marginals, std_error, accuracy: Vec::new() }
+    }
+}
+
+/// How far the posterior of one variable can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Accuracy {
+    /// What it promises.
+    pub guarantee: Guarantee,
+    /// The standard error of its mean, if that is an estimate.
+    pub std_error: Option<f64>,
+    /// How many independent draws its chains are worth, if it has any.
+    pub effective_sample_size: Option<f64>,
+    /// The split R-hat of those chains. Near 1, they agree.
+    pub r_hat: Option<f64>,
+}
+
+impl Accuracy {
+    /// Of an exact posterior.
+    pub const EXACT: Self =
+        Self { guarantee: Guarantee::Exact, std_error: None, effective_sample_size: None, r_hat: None };
 }
 
 /// The best assignment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assignment {
-    /// The state of each variable, observed ones included, in declared order.
+    /// The state of each discrete variable, observed ones included, in declared order.
     pub states: Vec<(VarId, u32)>,
+    /// Where reals were maximised over, the value of each, observed ones included, in declared order.
+    pub values: Vec<(VarId, f64)>,
+    /// Where reals were maximised over, the weighted sum of the losses: minus `log_score`.
+    pub energy: Option<f64>,
     /// The natural log of its weight, not normalised.
     pub log_score: f64,
     /// No assignment has a higher `log_score` than this.
@@ -314,7 +365,13 @@ pub struct Assignment {
 impl Assignment {
     /// An assignment that no other beats.
     pub fn best(states: Vec<(VarId, u32)>, log_score: f64) -> Self {
-        Self { states, log_score, upper_bound: log_score, cost: None, integral: None }
+        let (values, upper_bound) = (Vec::new(), log_score);
+        Self { states, values, energy: None, log_score, upper_bound, cost: None, integral: None }
+    }
+
+    /// How far the score, or the energy, may be from the best.
+    pub fn gap(&self) -> f64 {
+        self.upper_bound - self.log_score
     }
 }
 

@@ -17,8 +17,9 @@ mod table;
 mod variable;
 
 pub use answer::{
-    Answer, Assignment, Column, Convergence, Cost, Diagnostics, Distribution, Explanation, Guarantee,
-    Marginal, Marginals, Mass, Method, QUANTILE_LEVELS, QueryResult, RealStructure, SIGNED, Samples, Seconds,
+    Accuracy, Answer, Assignment, Column, Convergence, Cost, Diagnostics, Distribution, Explanation,
+    Guarantee, Marginal, Marginals, Mass, Method, QUANTILE_LEVELS, QueryResult, RealStructure, SIGNED,
+    Samples, Seconds,
 };
 pub use budget::{Budget, Bytes, Monitor, Progress, Scores};
 pub use cases::Cases;

@@ -110,13 +110,8 @@ pub fn marginals(
             (target, own.map_or_else(|| observed(density, target), |own| marginal(own, found.is_signed)))
         };
         let marginals = targets.iter().map(marginal).collect();
-        Marginals {
-            marginals,
-            std_error: Some(
-                found.asked.iter().flat_map(|one| &one.values).map(|value| value.error).fold(0.0, f64::max),
-            ),
-            mass: found.mass,
-        }
+        let errors = found.asked.iter().flat_map(|one| &one.values).map(|value| value.error);
+        Marginals::new(found.mass, marginals, Some(errors.fold(0.0, f64::max)))
     }))
 }
 

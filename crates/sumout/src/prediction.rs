@@ -191,7 +191,7 @@ impl Predictor<'_> {
     fn planned(&mut self, cases: &Cases, row: usize) -> Result<(Marginals, Guarantee)> {
         self.budget.check()?;
         self.summary.value.planned += 1;
-        let alone = |mass| Marginals { mass, marginals: Vec::new(), std_error: None };
+        let alone = |mass| Marginals::new(mass, Vec::new(), None);
         let Some((evidence, log_weight)) = self.evidence(cases, row)? else {
             return Ok((alone(Mass::from_log(f64::NEG_INFINITY)), Guarantee::Exact));
         };

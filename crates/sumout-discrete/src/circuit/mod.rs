@@ -153,7 +153,7 @@ impl Circuit {
         };
         let marginals =
             if mass.sign == 0 { Vec::new() } else { self.targets.iter().map(posterior).collect() };
-        Some(Marginals { mass, marginals, std_error: None })
+        Some(Marginals::new(mass, marginals, None))
     }
 }
 
