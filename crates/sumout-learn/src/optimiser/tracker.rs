@@ -1,0 +1,98 @@
+//! The function that is minimised, and the point that has been reached.
+
+use std::time::Instant;
+
+use sumout_model::{Budget, Error, Result, Scores};
+
+use super::{Goal, Likelihood, out_of_passes};
+
+/// The cost at one point: the penalty less the log-likelihood, for each row.
+#[derive(Clone, Debug)]
+pub(crate) struct Trial {
+    pub point: Vec<f64>,
+    pub cost: f64,
+    /// That of the smooth part, which leaves out the L1 penalty.
+    pub gradient: Vec<f64>,
+    pub log: f64,
+}
+
+impl Trial {
+    /// How much of a change in the cost may be rounding.
+    pub fn noise(&self) -> f64 {
+        1e-10 * (1.0 + self.cost.abs())
+    }
+}
+
+pub(crate) struct Tracker<'a> {
+    pub likelihood: &'a mut dyn Likelihood,
+    pub goal: Goal<'a>,
+    pub budget: &'a Budget,
+    pub passes: usize,
+    /// The best point so far.
+    pub current: Trial,
+    /// The last point that was rejected, and why.
+    pub rejection: Option<(Vec<f64>, String)>,
+    started: Instant,
+}
+
+impl<'a> Tracker<'a> {
+    pub fn new(likelihood: &'a mut dyn Likelihood, goal: Goal<'a>, budget: &'a Budget) -> Result<Self> {
+        let current = Trial { point: Vec::new(), cost: 0.0, gradient: Vec::new(), log: 0.0 };
+        let mut tracker =
+            Self { likelihood, goal, budget, passes: 0, current, rejection: None, started: Instant::now() };
+        let least = if goal.penalty.non_negative { 0.0 } else { f64::NEG_INFINITY };
+        match tracker.evaluate(goal.start.iter().map(|own| own.max(least)).collect())? {
+            Some(first) => tracker.accept(first),
+            None => return Err(bad_start(&tracker.rejection.unwrap_or_default().1)),
+        }
+        Ok(tracker)
+    }
+
+    /// One pass; `None` if the model is no distribution there.
+    pub fn evaluate(&mut self, point: Vec<f64>) -> Result<Option<Trial>> {
+        self.budget.check()?;
+        if self.passes >= self.goal.max_passes {
+            return Err(out_of_passes(self.goal.max_passes));
+        }
+        self.passes += 1;
+        let is_finite = |numbers: &[f64]| numbers.iter().all(|own| own.is_finite());
+        let reason = match is_finite(&point).then(|| self.likelihood.at(&point)) {
+            Some(Ok(value)) if value.log.is_finite() && is_finite(&value.gradient) => {
+                let (penalty, rows) = (self.goal.penalty, self.likelihood.rows());
+                let slope = |(own, gain): (&f64, &f64)| (penalty.l2 * own - gain) / rows;
+                let gradient = point.iter().zip(&value.gradient).map(slope).collect();
+                let cost = (penalty.at(&point) - value.log) / rows;
+                return Ok(Some(Trial { point, cost, gradient, log: value.log }));
+            }
+            Some(Err(Error::NoAnswer(reason))) => reason,
+            // Far out, an engine may find the weights too steep, which a shorter step mends.
+            Some(Err(error @ (Error::OutOfBudget(_) | Error::Unsupported(_) | Error::Inexact(_))))
+                if self.passes > 1 && self.budget.check().is_ok() =>
+            {
+                error.to_string()
+            }
+            Some(Err(error)) => return Err(error),
+            _ => "the likelihood of the data is zero or undefined".to_owned(),
+        };
+        self.rejection = Some((point, reason));
+        Ok(None)
+    }
+
+    pub fn accept(&mut self, trial: Trial) {
+        self.budget.report(Scores { best: trial.log, bound: f64::INFINITY });
+        self.current = trial;
+    }
+
+    /// Whether so many more passes fit in the limits, at the pace so far.
+    pub fn affords(&self, passes: usize) -> bool {
+        let seconds = self.started.elapsed().as_secs_f64() / self.passes as f64 * passes as f64;
+        self.passes + passes < self.goal.max_passes && seconds < 0.7 * self.budget.time_left().as_secs_f64()
+    }
+}
+
+/// The error for starting values at which the model is no distribution.
+pub(crate) fn bad_start(reason: &str) -> Error {
+    Error::NoAnswer(format!(
+        "learning cannot begin, since with the starting values {reason}; start the parameters elsewhere"
+    ))
+}
