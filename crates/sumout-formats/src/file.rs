@@ -98,7 +98,7 @@ fn extension(path: &Path) -> String {
 ///
 /// The text is UTF-8 unless a byte-order mark says UTF-16. Malformed bytes become U+FFFD, which is
 /// harmless in a comment and refused in a name.
-pub(crate) fn parse<T>(path: &Path, parser: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+pub fn parse<T>(path: &Path, parser: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let parsed = bytes(path, MAX_FILE_BYTES).and_then(|bytes| parser(&encoding_rs::UTF_8.decode(&bytes).0));
     parsed.map_err(|error| error.in_file(path))
 }

@@ -22,6 +22,7 @@ mod json_evidence;
 mod language;
 mod names;
 mod network;
+mod rules;
 mod smtlib;
 mod source;
 mod terms;
@@ -46,9 +47,18 @@ pub use file::{MAX_FILE_BYTES, content_extension, replace_file, write_text};
 pub use format::Format;
 pub use language::{parse_formula, parse_term};
 pub use names::{find_variable, parse_observation};
+pub use rules::lower_rules;
 pub use terms::MAX_POWER;
 pub use tokens::MAX_STATES;
 pub use uai_result::UaiResult;
+
+/// What the readers of other crates share with these: a file's text, and errors that point into it.
+pub mod reading {
+    pub use crate::file::parse as parse_file;
+    pub use crate::names::suggestion;
+    pub use crate::source::{Source, Span};
+    pub use crate::text::{legible, quoted};
+}
 
 /// Reads a model. The file's extensions tell its format and its compression. A model in SMT-LIB may also
 /// be a folder, or a set of files of one name.

@@ -13,11 +13,18 @@ const MISSING: &[&str] = &["", "NA", "NaN", "nan", "?"];
 
 /// The variable with this name. The error suggests the nearest name.
 pub fn find_variable(variables: &Variables, name: &str) -> Result<VarId> {
-    if let Some(variable) = variables.find(name) {
+    if let Some(variable) = variables.find(name).or_else(|| variables.find(&atom_name(name)?)) {
         return Ok(variable);
     }
     let hint = suggestion(legible(name)?, variables.ids().map(|variable| variables.name(variable)));
     Err(Error::invalid(format!("there is no variable {}{hint}", quoted(name))))
+}
+
+/// The name of the PSL atom that is written so: `Friend('a', b)` is `FRIEND(a,b)`.
+pub(crate) fn atom_name(written: &str) -> Option<String> {
+    let (predicate, arguments) = written.strip_suffix(')')?.split_once('(')?;
+    let arguments: Vec<_> = arguments.split(',').map(|text| text.trim().trim_matches(['\'', '"'])).collect();
+    Some(format!("{}({})", predicate.trim().to_ascii_uppercase(), arguments.join(",")))
 }
 
 /// The error for a name that is no variable, parameter or definition of the model.
@@ -91,7 +98,7 @@ pub(crate) fn no_such_state(variables: &Variables, variable: VarId, label: &str)
 }
 
 /// The end of a message that offers the nearest of `known`, or nothing if none is near.
-pub(crate) fn suggestion<'a>(written: &str, known: impl Iterator<Item = Cow<'a, str>>) -> String {
+pub fn suggestion<'a>(written: &str, known: impl Iterator<Item = Cow<'a, str>>) -> String {
     const LONGEST: usize = 100;
     const MOST_COMPARED: usize = 100_000;
     // A number that is one digit off is no misspelling.

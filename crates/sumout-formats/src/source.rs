@@ -12,14 +12,16 @@ const SHOWN: (usize, usize) = (40, 60);
 
 /// A range of bytes in a text.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Span {
-    pub(crate) start: usize,
-    pub(crate) end: usize,
+pub struct Span {
+    /// The first byte.
+    pub start: usize,
+    /// The byte after the last.
+    pub end: usize,
 }
 
 impl Span {
     /// From the start of this span to the end of `last`.
-    pub(crate) fn to(self, last: Self) -> Self {
+    pub fn to(self, last: Self) -> Self {
         Self { start: self.start, end: last.end }
     }
 }
@@ -35,20 +37,22 @@ pub(crate) struct Token<'a, Kind> {
 
 /// A text that errors can point into.
 #[derive(Clone, Copy)]
-pub(crate) struct Source<'a> {
-    pub(crate) text: &'a str,
+pub struct Source<'a> {
+    /// All of it.
+    pub text: &'a str,
     /// Whether it is a whole file, rather than one formula or term.
-    pub(crate) is_file: bool,
+    pub is_file: bool,
 }
 
 impl<'a> Source<'a> {
-    pub(crate) fn slice(self, span: Span) -> &'a str {
+    /// The text of a span.
+    pub fn slice(self, span: Span) -> &'a str {
         &self.text[span.start..span.end]
     }
 
     /// The error that something else should be at `span`.
     #[cold]
-    pub(crate) fn expected(self, span: Span, wanted: impl Display) -> Error {
+    pub fn expected(self, span: Span, wanted: impl Display) -> Error {
         let found = match self.slice(span) {
             "" if self.is_file => "the end of file".to_owned(),
             "" => "the end of the text".to_owned(),
@@ -60,7 +64,7 @@ impl<'a> Source<'a> {
 
     /// An error at `span`. The end of the text is shown after the last thing in it.
     #[cold]
-    pub(crate) fn error(self, span: Span, cause: impl Display) -> Error {
+    pub fn error(self, span: Span, cause: impl Display) -> Error {
         let start = if span.start < self.text.len() { span.start } else { self.text.trim_end().len() };
         let line = Cursor { text: self.text, at: start }.line();
         let before = self.text[..start].rsplit(['\n', '\r']).next().unwrap_or_default();

@@ -84,7 +84,7 @@ impl<'a> Cursor<'a> {
 }
 
 /// The start of a piece of input, made safe to print.
-pub(crate) fn quoted(input: &str) -> String {
+pub fn quoted(input: &str) -> String {
     const SHOWN: usize = 60;
     let printable = |letter: char| if letter.is_control() { ' ' } else { letter };
     let start: String = input.chars().take(SHOWN).map(printable).collect();
@@ -92,7 +92,7 @@ pub(crate) fn quoted(input: &str) -> String {
 }
 
 /// Fails if a name came from bytes that were not text.
-pub(crate) fn legible(name: &str) -> Result<&str> {
+pub fn legible(name: &str) -> Result<&str> {
     if name.contains(char::REPLACEMENT_CHARACTER) {
         return Err(Error::invalid(format!(
             "the name {} is not UTF-8; save the file as UTF-8",

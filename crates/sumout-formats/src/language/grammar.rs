@@ -98,7 +98,12 @@ impl<'a, 'm> Parser<'a, 'm> {
             self.tokens.take()?;
             if let Some(begun) = begun {
                 self.begin(begun, token, self.operands.len())?;
-            } else if token.kind == Kind::Word && self.tokens.accept("(")? {
+            } else if token.kind == Kind::Word && self.tokens.next.text == "(" {
+                if let Some((atom, span)) = self.meaning.atom(token)? {
+                    self.operands.push(Operand::new(Value::Expression(atom), span));
+                    return self.tokens.take_through(span);
+                }
+                self.tokens.take()?;
                 self.meaning.check_function(token)?;
                 self.begin(Begun::Call, token, self.operands.len())?;
             } else {

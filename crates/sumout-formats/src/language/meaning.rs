@@ -10,7 +10,7 @@ use sumout_model::{
 
 use super::grammar::Level;
 use super::tokens::{Token, spell, unquote};
-use crate::names::{no_such_state, parse_observation, suggestion, truth_state, unknown_name};
+use crate::names::{atom_name, no_such_state, parse_observation, suggestion, truth_state, unknown_name};
 use crate::source::{Source, Span};
 use crate::terms;
 use crate::text::quoted;
@@ -170,6 +170,25 @@ impl Meaning<'_, '_> {
             self.source.error(operands[2].span, format!("the branches of `if` differ: {cause}; {advice}"))
         })?;
         self.at(span, |store| store.add(Node::Ite(condition, then, otherwise)))
+    }
+
+    /// The PSL atom, such as `FRIEND(a,b)`, that starts with a word before `(`. `None` if the word is no predicate.
+    pub(super) fn atom(&mut self, word: Token) -> Result<Option<(ExprId, Span)>> {
+        if FUNCTIONS.iter().any(|&(function, _)| function == word.text) {
+            return Ok(None);
+        }
+        let Some(length) = self.source.text[word.span.start..].find(')') else { return Ok(None) };
+        let span = Span { end: word.span.start + length + 1, ..word.span };
+        let (name, variables) =
+            (atom_name(self.source.slice(span)).unwrap_or_default(), &self.model.variables);
+        if let Some(real) = variables.find(&name).filter(|&atom| variables.is_real(atom)) {
+            return Ok(Some((self.model.expressions.real(real), span)));
+        }
+        let start = format!("{}(", word.text.to_ascii_uppercase());
+        if variables.ids().any(|variable| variables.name(variable).starts_with(&start)) {
+            return Err(self.source.error(span, unknown_name(self.model, &name)));
+        }
+        Ok(None)
     }
 
     /// Fails unless a word before `(` is a function.

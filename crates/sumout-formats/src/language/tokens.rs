@@ -60,6 +60,12 @@ impl<'a> Tokens<'a> {
         Ok(std::mem::replace(&mut self.next, Token { kind, text: self.source.slice(span), span }))
     }
 
+    /// Takes all from the next token, an opening bracket, to the end of `span`, whatever it holds.
+    pub(super) fn take_through(&mut self, span: Span) -> Result<()> {
+        (self.cursor.at, self.next.text) = (span.end, "");
+        self.take().map(drop)
+    }
+
     /// The token after the next.
     pub(super) fn second(&self) -> Result<Token<'a>> {
         let mut ahead = self.clone();

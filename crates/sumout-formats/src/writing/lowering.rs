@@ -12,8 +12,8 @@ const MAX_ENTRIES: usize = 1 << 20;
 /// A table branches on a variable by `else if` up to so many states. Past that a sum keeps it shallow.
 const MOST_CHAINED_STATES: usize = 32;
 
-/// The same density with its tables as weights, and with the bounds that `as_constraint` picks also among
-/// its constraints.
+/// The same density with its tables and rules as weights and constraints, and with the bounds that
+/// `as_constraint` picks also among its constraints.
 pub(crate) fn lower(model: &Model, as_constraint: impl Fn(&Rational) -> bool) -> Result<Cow<'_, Model>> {
     super::refuse_bound_on_total(model)?;
     let variables = &model.variables;
@@ -30,7 +30,7 @@ pub(crate) fn lower(model: &Model, as_constraint: impl Fn(&Rational) -> bool) ->
             )));
         }
     }
-    let (mut lowered, mut bounds) = (Cow::Borrowed(model), Vec::new());
+    let (mut lowered, mut bounds) = (crate::lower_rules(model)?, Vec::new());
     for real in variables.ids() {
         let Domain::Real(interval) = variables.domain(real) else { continue };
         for (bound, is_lower) in [(&interval.lower, true), (&interval.upper, false)] {

@@ -190,3 +190,12 @@ fn length_is_free_and_depth_is_limited() {
     let tower = read("weight ((9^9999)^9999)^9999").unwrap();
     assert!(matches!(tower.expressions.node(tower.weights[0]), Node::Power(_, 9999)));
 }
+
+#[test]
+fn atoms_of_psl_need_no_quotes() {
+    let mut model = read(r#"real "FRIEND(a,b)", "FRIEND(1st,New York)""#).unwrap();
+    let quoted = parse_formula(&mut model, r#"("FRIEND(a,b)" + "FRIEND(1st,New York)") > 1"#).unwrap();
+    assert_eq!(parse_formula(&mut model, "(Friend('a', b) + FRIEND(1st,New York)) > 1"), Ok(quoted));
+    assert_refused(parse_term(&mut model, "FRIEND(a,c)"), "did you mean `FRIEND(a,b)`");
+    assert_refused(parse_term(&mut model, "FOE(a,b)"), "no function");
+}
