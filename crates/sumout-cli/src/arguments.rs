@@ -126,6 +126,8 @@ pub enum Task {
     #[command(after_help = "Examples:\n  sumout convert examples/triangle.json triangle.smt2\n  \
                             sumout convert examples/grid.uai grid.mps -e examples/grid.uai.evid")]
     Convert(Conversion),
+    /// Draw the network with its posteriors, densities, the region of two reals, or intervals, as SVG
+    Plot(crate::plot::Drawing),
 }
 
 #[derive(Args)]

@@ -5,6 +5,7 @@ mod arguments;
 mod joint;
 mod json;
 mod numbers;
+mod plot;
 mod points;
 mod predict;
 mod results;
@@ -67,6 +68,11 @@ pub fn main(words: impl IntoIterator<Item = OsString>) {
             let scored = predict::run(&scoring, &options, settings.json, started, &supervisor);
             supervisor.finish();
             return scored.unwrap_or_else(|error| fail(&error));
+        }
+        Task::Plot(drawing) => {
+            let drawn = plot::run(&drawing, &options, settings.json, started, &supervisor);
+            supervisor.finish();
+            return drawn.unwrap_or_else(|error| fail(&error));
         }
         Task::Convert(conversion) => {
             return convert(&conversion, &options, &supervisor).unwrap_or_else(|error| fail(&error));

@@ -75,7 +75,12 @@ pub fn write(out: &mut impl Write, report: &Report, rational: bool) -> io::Resul
         let verdict = if converged { "converged" } else { "not converged" };
         writeln!(out, "messages: {verdict}, with a change of {change:.1e} in sweep {sweeps}")?;
     }
-    let seconds = report.read_seconds + answer.seconds.plan + answer.seconds.solve;
+    provenance(out, answer, report.read_seconds)
+}
+
+/// The last line of every answer.
+pub fn provenance<T>(out: &mut impl Write, answer: &sumout::Answer<T>, read_seconds: f64) -> io::Result<()> {
+    let seconds = read_seconds + answer.seconds.plan + answer.seconds.solve;
     writeln!(out, "{}, by {}, in {seconds:.3} s", answer.guarantee.name(), answer.method.name())
 }
 

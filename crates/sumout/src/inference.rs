@@ -37,6 +37,17 @@ impl<'a> Inference<'a> {
         Self { given, ..self }
     }
 
+    /// The evidence, with the conditions that amount to observations.
+    pub fn observations(&self) -> Result<Evidence> {
+        self.check_evidence()?;
+        self.check_queries(self.given, Some(Sort::Formula))?;
+        let planner = Planner::new(self.model, Question::Marginals, self.options)?;
+        let budget = self.options.budget();
+        self.options.install(|| {
+            Ok(Problem::new(self.model, self.evidence, self.given, planner, &budget)?.evidence.into_owned())
+        })
+    }
+
     /// The total weight that agrees with the evidence: Z, the weighted model integral, or P(evidence).
     pub fn partition(&self) -> Result<Answer<Mass>> {
         self.answer(Question::Partition, |problem| problem.solver().partition())

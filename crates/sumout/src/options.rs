@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use sumout_model::{Budget, Bytes, Method, Monitor};
+use sumout_model::{Budget, Bytes, Method, Monitor, Result};
 use sysinfo::{MemoryRefreshKind, System};
 
 /// How questions are answered. The limits hold for each question by itself.
@@ -55,8 +55,13 @@ impl Options {
         sumout_sample::Settings { method: self.method, precision: self.precision, exact: self.exact }
     }
 
+    /// Runs `work` on the threads that answer questions, which its own parallel loops then share.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        crate::pool::with_threads(self.threads)?.install(work)
+    }
+
     /// Starts the clock of one question.
-    pub(crate) fn budget(&self) -> Budget {
+    pub fn budget(&self) -> Budget {
         let memory = self.memory_limit.unwrap_or_else(|| Bytes(recently_available_memory() as f64 / 2.0));
         Budget::new(self.time_limit, memory, self.seed, self.monitor.clone())
     }

@@ -1,0 +1,129 @@
+//! Exact slices. With `x` observed, one run of `marginals` gives its density and the whole distribution of `y`.
+//! Where that distribution is not known, each point is a run of `partition` with both observed.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Instant;
+
+use sumout::{
+    Budget, Error, Evidence, Inference, Marginal, Marginals, Mass, Observation, Options, Rational, Result,
+    VarId,
+};
+
+use super::slices::{self, STEPS, Slice};
+use crate::axis;
+use crate::curve::{Curve, grid};
+use crate::subject::Subject;
+
+/// The share of the time that exact slices get, if draws may take their place.
+const EXACT_TIME: f64 = 0.2;
+/// A density that falls to zero from below this may only have left the range of doubles.
+const UNDERFLOW: f64 = 1e-200;
+
+/// Whether draws might succeed where exact slices failed so.
+pub fn may_be_estimated(error: &Error) -> bool {
+    *error != Error::Interrupted && (error.is_out_of_budget() || matches!(error, Error::Unsupported(_)))
+}
+
+/// From the exact marginals of the two reals.
+pub fn slices(subject: &Subject, found: &Marginals) -> Result<Vec<Slice>> {
+    let [(x, across), (y, up)] = [0, 1].map(|at| &found.marginals[at]);
+    let budget = subject.budget.share(if subject.options.exact { 1.0 } else { EXACT_TIME });
+    let range = view(subject, *y, up)?;
+    let slicer = Slicer { subject, budget, reals: [*x, *y], range, total: &found.mass };
+    let (started, allowed, done) = (Instant::now(), slicer.budget.time_left(), AtomicU32::new(0));
+    slices::sweep(&grid(view(subject, *x, across)?, STEPS, seeds(across)), |x| {
+        let curve = slicer.trace(x)?;
+        let done = done.fetch_add(1, Relaxed) + 1;
+        // No sweep has fewer than twice as many slices as it starts with.
+        if !subject.options.exact && started.elapsed() / done > allowed / (2 * STEPS) && done >= 4 {
+            return Err(Error::OutOfBudget("exact slices would take too long".to_owned()));
+        }
+        Ok(curve)
+    })
+}
+
+fn seeds(marginal: &Marginal) -> &[f64] {
+    if let Marginal::Real { quantiles: Some(quantiles), .. } = marginal { quantiles } else { &[] }
+}
+
+/// Where a real has only moments, four standard deviations each way.
+fn view(subject: &Subject, real: VarId, marginal: &Marginal) -> Result<[f64; 2]> {
+    let [lower, upper] = axis::bounds(subject.model.variables.domain(real));
+    axis::padded(axis::view(marginal).unwrap_or_else(|| match *marginal {
+        Marginal::Real { mean, variance, .. } => {
+            [-4.0, 4.0].map(|reach| (mean + reach * variance.sqrt()).max(lower).min(upper))
+        }
+        Marginal::Discrete(_) => [lower, upper],
+    }))
+}
+
+struct Slicer<'a> {
+    subject: &'a Subject<'a>,
+    budget: Budget,
+    reals: [VarId; 2],
+    /// Of `y`.
+    range: [f64; 2],
+    total: &'a Mass,
+}
+
+impl Slicer<'_> {
+    fn trace(&self, x: f64) -> Result<Curve> {
+        let evidence = self.observing(self.subject.evidence, self.reals[0], x)?;
+        let at_point = |y: f64| {
+            let evidence = self.observing(&evidence, self.reals[1], y)?;
+            Ok(self.share(&self.ask(&evidence, |inference| inference.partition())?.value))
+        };
+        let nothing = || Curve::trace(&grid(self.range, 1, &[]), |_| Ok(0.0));
+        // Asking for the mass first spares the search for a conflict that `marginals` would make.
+        if self.ask(&evidence, |inference| inference.partition())?.value.sign == 0 {
+            return nothing();
+        }
+        let found = self.ask(&evidence, |inference| inference.marginals(&self.reals[1..]))?.value;
+        let (marginal, scale) = (&found.marginals[0].1, self.share(&found.mass));
+        let places = grid(self.range, STEPS, seeds(marginal));
+        let distribution = match marginal {
+            Marginal::Real { distribution: Some(distribution), .. } => distribution,
+            Marginal::Real { variance: 0.0, .. } => return nothing(),
+            _ => return Curve::trace(&places, at_point),
+        };
+        let conditional = |y: f64| self.budget.check().map(|()| distribution.pdf(y));
+        let mut curve = Curve::trace(&places, conditional)?;
+        let fades = |&at: &usize| {
+            let [a, b] = [at, at + 1].map(|at| curve.points[at][1]);
+            (a == 0.0 || b == 0.0) && (a + b).abs() < UNDERFLOW
+        };
+        if curve.breaks.iter().any(fades) {
+            curve = Curve::trace(&places, |y| match conditional(y)? {
+                0.0 => Ok(at_point(y)?.min(f64::MIN_POSITIVE)),
+                value => Ok(value),
+            })?;
+        }
+        for [_, value] in curve.points.iter_mut().filter(|point| point[1] != 0.0) {
+            *value = (*value * scale).abs().max(f64::MIN_POSITIVE).copysign(*value * scale);
+        }
+        Ok(curve)
+    }
+
+    /// A mass over the total. Only a mass of zero gives zero.
+    fn share(&self, mass: &Mass) -> f64 {
+        f64::from(mass.sign * self.total.sign) * (mass.log - self.total.log).exp().max(f64::MIN_POSITIVE)
+    }
+
+    fn observing(&self, evidence: &Evidence, real: VarId, value: f64) -> Result<Evidence> {
+        let mut evidence = evidence.clone();
+        let value =
+            Rational::try_from(value).map_err(|_| Error::invalid("a range is too large for doubles"))?;
+        evidence.observe(&self.subject.model.variables, real, Observation::Value(value))?;
+        Ok(evidence)
+    }
+
+    fn ask<T>(&self, evidence: &Evidence, question: impl FnOnce(Inference) -> Result<T>) -> Result<T> {
+        self.budget.check()?;
+        let (time_limit, memory_limit) = (self.budget.time_left(), self.budget.memory.0);
+        let memory_limit = Some(sumout::Bytes(memory_limit / rayon::current_num_threads() as f64));
+        // A method that suits the model may not suit it once a real is observed.
+        let options =
+            Options { exact: true, method: None, time_limit, memory_limit, ..self.subject.options.clone() };
+        question(Inference::new(self.subject.model, evidence, &options).given(self.subject.given))
+    }
+}

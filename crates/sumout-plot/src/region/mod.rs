@@ -1,0 +1,156 @@
+//! The joint density of two reals, in bands of colour within the outline of their support.
+//!
+//! The density is followed along vertical [`slices`], exactly where that is in reach and otherwise from [`draws`].
+//! The slices are then joined, and cut at each level into [`contours`].
+
+mod contours;
+mod draws;
+mod exact;
+mod slices;
+
+use sumout::{Answer, Error, Guarantee, Marginal, Result, VarId};
+
+use self::contours::Mesh;
+use self::slices::Slice;
+use crate::axis::{self, Axis};
+use crate::page::{Mark, Page};
+use crate::subject::{Subject, include};
+use crate::svg::{Font, INK, LINE, Path, Point, Px, Svg, simplified};
+use crate::text;
+
+const SIDE: f64 = 400.0;
+/// The colours of the bands pass through these, from the least density to the greatest.
+const RAMP: [[u8; 3]; 5] = [[232, 242, 250], [166, 208, 232], [88, 160, 208], [38, 104, 176], [16, 48, 110]];
+
+pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
+    let variables = &subject.model.variables;
+    let reals = subject.free_reals(named);
+    let (&[x, y], 0 | 2) = (&reals[..], named.len()) else {
+        return Err(Error::invalid("a region is of two reals that are not observed: name them"));
+    };
+    let names = [x, y].map(|real| variables.name(real));
+    let no_density = || {
+        let [x, y] = &names;
+        Error::NoAnswer(format!("`{x}` and `{y}` have no joint density: their mass is on points or lines"))
+    };
+    let found = subject.marginals(&[x, y])?;
+    if found.value.marginals.iter().any(|(_, own)| matches!(own, Marginal::Real { variance: 0.0, .. })) {
+        return Err(no_density());
+    }
+    let mut answer = found.clone().map(|_| Page::default());
+    let attempt = (found.guarantee == Guarantee::Exact).then(|| exact::slices(subject, &found.value));
+    let slices = match attempt {
+        Some(Ok(slices)) => slices,
+        Some(Err(error)) if subject.options.exact || !exact::may_be_estimated(&error) => return Err(error),
+        _ => {
+            let draws = subject.draws(&[x, y])?;
+            answer.guarantee = Guarantee::Exact;
+            include(&mut answer, &draws);
+            let count = text::count(draws.value[0].len());
+            answer.value.notes.push(format!("Smoothed from {count} draws. The support may reach further."));
+            draws::slices(subject, [x, y], &draws.value)?
+        }
+    };
+    match slices::extent(&slices) {
+        [low, _] if low < 0.0 => {
+            return Err(Error::Unsupported("the density is negative in places, so it has no region".into()));
+        }
+        [_, high] if high <= f64::MIN_POSITIVE => return Err(no_density()),
+        _ => {}
+    }
+    let is_outlined = answer.guarantee == Guarantee::Exact;
+    let page = &mut answer.value;
+    paint(page, &slices, [&names[0], &names[1]], is_outlined);
+    page.title = format!("Joint density of {} and {}", names[0], names[1]);
+
+    let others = variables.ids().filter(|&other| other != x && other != y && !subject.is_fixed(other));
+    page.notes.extend(match others.collect::<Vec<_>>()[..] {
+        [] => None,
+        [one] if variables.is_real(one) => Some(format!("{} is integrated out.", variables.name(one))),
+        [one] => Some(format!("{} is summed out.", variables.name(one))),
+        ref many => {
+            Some(format!("{} other variables are summed or integrated out.", text::count(many.len())))
+        }
+    });
+    Ok(answer)
+}
+
+fn paint(page: &mut Page, slices: &[Slice], names: [&str; 2], is_outlined: bool) {
+    let [across, up] = slices::ranges(slices).map(|range| Axis { range, length: SIDE });
+    let mesh = Mesh::new(slices, |[x, y]| [across.at(x), SIDE - up.at(y)]);
+    let peak = slices::extent(slices)[1];
+    let step = axis::round_step(peak / 16.0);
+    // Levels are a little above round numbers, so that rounding cannot scatter a flat density over two bands.
+    let level = |band: usize| band as f64 * step * (1.0 + 1e-6);
+    let bands = (1..).find(|&band| level(band) >= peak).unwrap_or(1);
+
+    let (svg, left) = (&mut page.body, up.label_width() + 22.0);
+    svg.open([left, 4.0], "");
+    for band in 0..bands {
+        let mut path = Path::default();
+        mesh.above(level(band)).iter().for_each(|ring| path.polygon(&simplified(ring)));
+        let colour = colour(band, bands);
+        svg.path_with("band", &path, format_args!("fill=\"{colour}\" fill-rule=\"evenodd\""));
+    }
+    svg.rect_with("frame", [0.0, 0.0], [SIDE, SIDE], format_args!("fill=\"none\" stroke=\"{LINE}\""));
+    let outline = outline(&mesh.above(0.0));
+    if is_outlined && !outline.is_empty() {
+        page.key.push((Mark::Line(INK), "edge of the support".to_owned()));
+        svg.stroke("support", &outline, INK, 1.4);
+    }
+    across.draw_below(svg, SIDE);
+    up.draw_left(svg, 0.0);
+    let label = Font::new(13.0, INK).centred();
+    svg.text([SIDE / 2.0, SIDE + 36.0], label, SIDE, names[0]);
+    svg.raw(format_args!("<g transform=\"translate({} {}) rotate(-90)\">", Px(11.0 - left), Px(SIDE / 2.0)));
+    svg.text([0.0, 0.0], label, SIDE, names[1]);
+    svg.close();
+    svg.close();
+    svg.open([left + SIDE + 18.0, 4.0], "");
+    let right = scale(svg, bands, step);
+    svg.close();
+    page.size = [left + SIDE + 18.0 + right, SIDE + 42.0];
+}
+
+/// The rings, without their parts along the frame, where the support goes on.
+fn outline(rings: &[Vec<Point>]) -> Path {
+    let is_on_frame = |a: &Point, b: &Point| {
+        (0..2)
+            .any(|axis| [0.0, SIDE].iter().any(|side| (a[axis] - side).abs() + (b[axis] - side).abs() < 0.01))
+    };
+    let mut path = Path::default();
+    for ring in rings {
+        simplified(ring)
+            .chunk_by(|a, b| !is_on_frame(a, b))
+            .filter(|run| run.len() > 1)
+            .for_each(|run| path.line(run));
+    }
+    path
+}
+
+/// Draws the colours with their densities, and gives the width that they take.
+fn scale(svg: &mut Svg, bands: usize, step: f64) -> f64 {
+    let (pitch, mut widest) = ((SIDE - 20.0) / bands as f64, 24.0f64);
+    svg.text([0.0, 9.0], Font::SMALL, f64::INFINITY, "density");
+    for band in 0..=bands {
+        let y = SIDE - pitch * band as f64;
+        if band < bands {
+            // Each reaches the top, under the next, so that no seam shows.
+            svg.rect("scale", [0.0, 20.0], [14.0, y - 20.0], &colour(band, bands));
+        }
+        let label = text::rounded(step * band as f64, step);
+        widest = widest.max(Font::SMALL.width(&label));
+        svg.text([19.0, y + 4.0], Font::SMALL, f64::INFINITY, &label);
+    }
+    19.0 + widest.ceil()
+}
+
+fn colour(band: usize, bands: usize) -> String {
+    let place = band as f64 / (bands - 1).max(1) as f64 * (RAMP.len() - 1) as f64;
+    let below = (place as usize).min(RAMP.len() - 2);
+    let [red, green, blue] = [0, 1, 2].map(|channel| {
+        let [from, to] = [below, below + 1].map(|stop| f64::from(RAMP[stop][channel]));
+        (from + (place - below as f64) * (to - from)).round() as u8
+    });
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}
