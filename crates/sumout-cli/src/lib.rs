@@ -118,7 +118,7 @@ fn convert(conversion: &Conversion, options: &Options, supervisor: &Supervisor) 
             ));
         }
     };
-    let (mut model, evidence, given) = read(model, evidence.as_deref(), given)?;
+    let (mut model, evidence, given) = read(model, evidence.as_deref(), given, options)?;
     let Some(dialect) = dialect else {
         given.iter().try_for_each(|condition| model.require(condition.expression))?;
         supervisor.finish();
@@ -131,8 +131,14 @@ fn convert(conversion: &Conversion, options: &Options, supervisor: &Supervisor) 
 }
 
 /// A model, with the evidence and the conditions on it.
-fn read(model: &Path, evidence: Option<&Path>, given: &[String]) -> Result<(Model, Evidence, Vec<Query>)> {
-    let mut model = sumout::read_model(model)?;
+fn read(
+    model: &Path,
+    evidence: Option<&Path>,
+    given: &[String],
+    options: &Options,
+) -> Result<(Model, Evidence, Vec<Query>)> {
+    let (mut model, warnings) = sumout::load_model(model, options)?;
+    warnings.iter().for_each(|warning| complain("warning", warning));
     let evidence = evidence.map(|path| sumout::read_evidence(path, &model.variables)).transpose()?;
     let given = parse(&mut model, given, sumout::parse_formula)?;
     Ok((model, evidence.unwrap_or_default(), given))
@@ -140,7 +146,7 @@ fn read(model: &Path, evidence: Option<&Path>, given: &[String]) -> Result<(Mode
 
 fn run(command: &Command, options: &Options, started: Instant, supervisor: &Supervisor) -> Result<Report> {
     let Input { model: path, evidence, given } = command.input();
-    let (mut model, evidence, given) = read(path, evidence.as_deref(), given)?;
+    let (mut model, evidence, given) = read(path, evidence.as_deref(), given, options)?;
     let queries = match command {
         Command::Prob { formulas, .. } if formulas.is_empty() => std::mem::take(&mut model.queries),
         Command::Prob { formulas, .. } => parse(&mut model, formulas, sumout::parse_formula)?,

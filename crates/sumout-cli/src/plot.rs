@@ -57,7 +57,7 @@ pub fn run(
     if sumout::content_extension(output) != "svg" {
         return Err(Error::invalid("pictures are SVG, so the name must end in .svg").in_file(output));
     }
-    let (model, evidence, given) = crate::read(model, evidence.as_deref(), given)?;
+    let (model, evidence, given) = crate::read(model, evidence.as_deref(), given, options)?;
     let (data, warnings) =
         data.as_deref().map(|path| rows(path, &model.variables)).transpose()?.unwrap_or_default();
     // Estimates hand over their best so far, and that is still drawn.

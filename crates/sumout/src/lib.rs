@@ -43,6 +43,7 @@ mod defined;
 mod expectation;
 mod inference;
 mod joint;
+mod load;
 mod map;
 mod marginal_map;
 mod options;
@@ -50,18 +51,20 @@ mod planner;
 mod pool;
 mod prediction;
 mod problem;
+pub mod psl;
 mod ranking;
 mod solver;
 
 pub use inference::Inference;
 pub use joint::MAX_JOINT_STATES;
+pub use load::{load_model, read_model};
 pub use options::Options;
 pub use pool::MAX_THREADS;
 pub use prediction::{Prediction, Predictor, RowCounts};
 pub use sumout_formats::{
     Batch, DataFile, Format, UaiResult, content_extension, find_variable, format_model, parse_evidence,
-    parse_formula, parse_model, parse_observation, parse_term, read_evidence, read_model, replace_file,
-    write_model, write_text,
+    parse_formula, parse_model, parse_observation, parse_term, read_evidence, replace_file, write_model,
+    write_text,
 };
 pub use sumout_map::integer_program::Dialect;
 pub use sumout_model::*;

@@ -54,7 +54,7 @@ pub fn run(
     supervisor: &Supervisor,
 ) -> Result<()> {
     let Scoring { input: Input { model: path, evidence, given }, data, targets, keep, output } = scoring;
-    let (model, evidence, given) = crate::read(path, evidence.as_deref(), given)?;
+    let (model, evidence, given) = crate::read(path, evidence.as_deref(), given, options)?;
     let variables = &model.variables;
     let mut file = DataFile::open(data, variables, keep)?;
     let columns: HashSet<_> = file.columns().iter().copied().collect();

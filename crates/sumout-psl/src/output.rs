@@ -1,0 +1,123 @@
+//! What a run writes: the values of the targets, the rules with new weights, and the ground rules.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use sumout_formats::replace_file;
+use sumout_model::{Error, Result, RuleKind, parse_rational, to_f64};
+
+use crate::database::written;
+use crate::{Grounding, Phase, Project, Targets};
+
+impl Project {
+    /// Changes the weight of the rule at a [position](crate::GroundedRule::position).
+    pub fn set_weight(&mut self, position: usize, weight: f64) -> Result<()> {
+        let old = self.rules.get_mut(position).and_then(|rule| rule.1.weight.as_mut());
+        *old.ok_or_else(|| Error::invalid(format!("rule {} has no weight", position + 1)))? =
+            parse_rational(&format!("{weight:e}"))?;
+        Ok(())
+    }
+
+    /// The rules of a phase, one on each line, as a rule file.
+    pub fn rule_text(&self, phase: Phase) -> String {
+        let line = |(_, rule): &(_, crate::syntax::Rule)| match &rule.weight {
+            Some(weight) => format!("{}: {}\n", to_f64(weight), rule.text),
+            None => format!("{}\n", rule.text),
+        };
+        self.rules.iter().filter(|rule| phase.sees(rule.0)).map(line).collect()
+    }
+}
+
+impl Grounding {
+    /// Writes `NAME.txt` into a folder for each predicate with targets. A line has the arguments of a target, then its
+    /// entry in each column, between tabs. Gives the files.
+    pub fn write_targets(&self, folder: &Path, columns: &[&[f64]]) -> Result<Vec<PathBuf>> {
+        let unmade = |error| Error::invalid(format!("cannot make the folder: {error}")).in_file(folder);
+        std::fs::create_dir_all(folder).map_err(unmade)?;
+        let write = |targets: Targets| {
+            let path = folder.join(format!("{}.txt", targets.predicate()));
+            write_buffered(&path, |out| targets.write_table(out, columns)).map(|()| path)
+        };
+        self.targets().map(write).collect()
+    }
+
+    /// Writes a line such as `KNOWS('a', 'b') = 0.73` for each target, with any further columns after tabs.
+    pub fn print_targets(&self, out: &mut dyn Write, columns: &[&[f64]]) -> io::Result<()> {
+        for targets in self.targets() {
+            for (real, arguments) in targets.atoms() {
+                write!(out, "{} =", written(targets.predicate(), arguments))?;
+                for (position, column) in columns.iter().enumerate() {
+                    write!(out, "{}{}", if position == 0 { ' ' } else { '\t' }, column[real.index()])?;
+                }
+                writeln!(out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes each ground rule that can be violated as an arithmetic rule, under the rule that it is from.
+    pub fn print_ground_rules(&self, out: &mut dyn Write) -> io::Result<()> {
+        let name = |targets: Targets| {
+            targets.atoms().map(|(_, arguments)| written(targets.predicate(), arguments)).collect::<Vec<_>>()
+        };
+        let names: Vec<_> = self.targets().flat_map(name).collect();
+        for (rule, grounded) in self.model.rules.iter().zip(&self.rules) {
+            writeln!(out, "# {}", grounded.text)?;
+            let weight = grounded.weight.map(|weight| format!("{weight}: ")).unwrap_or_default();
+            let (relation, end) = match rule.kind {
+                RuleKind::Soft { squared, .. } => ("<=", if squared { " ^2" } else { "" }),
+                RuleKind::AtMost => ("<=", " ."),
+                RuleKind::Equal => ("=", " ."),
+            };
+            for form in rule.forms.iter() {
+                write!(out, "{weight}{}", form.constant)?;
+                for (real, coefficient) in form.reals.iter().zip(form.coefficients) {
+                    write!(
+                        out,
+                        " {} {} * {}",
+                        if *coefficient < 0.0 { '-' } else { '+' },
+                        coefficient.abs(),
+                        names[real.index()]
+                    )?;
+                }
+                if form.reals.is_empty() {
+                    write!(out, " + 0 * {}", names[0])?;
+                }
+                writeln!(out, " {relation} 0{end}")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes what [`Self::print_ground_rules`] does to a file.
+    pub fn write_ground_rules(&self, path: &Path) -> Result<()> {
+        write_buffered(path, |out| self.print_ground_rules(out))
+    }
+}
+
+impl Targets<'_> {
+    fn write_table(self, out: &mut dyn Write, columns: &[&[f64]]) -> io::Result<()> {
+        for (real, arguments) in self.atoms() {
+            if arguments.clone().any(|argument| argument.contains(['\t', '\n', '\r'])) {
+                let atom = written(self.predicate(), arguments);
+                return Err(io::Error::other(format!(
+                    "a data file cannot hold the tab or line break in {atom}"
+                )));
+            }
+            for (position, argument) in arguments.enumerate() {
+                write!(out, "{}{argument}", if position == 0 { "" } else { "\t" })?;
+            }
+            columns.iter().try_for_each(|column| write!(out, "\t{}", column[real.index()]))?;
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+}
+
+fn write_buffered(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    replace_file(path, |file| {
+        let mut out = BufWriter::with_capacity(1 << 16, file);
+        let written = write(&mut out).and_then(|()| out.flush());
+        written.map_err(|error| Error::invalid(format!("cannot write the file: {error}")).in_file(path))
+    })
+}
