@@ -154,7 +154,8 @@ mod tests {
                     true => slope.abs() - 1.0,
                     false => (slope + own.signum()).abs(),
                 };
-                assert!(fault < 1e-6 && (own >= 0.0 || !non_negative), "{seed}: {own} {slope}");
+                // The ridge times the diagonal is 5e-7.
+                assert!(fault < 1e-5 && (own >= 0.0 || !non_negative), "{seed}: {own} {slope}");
             }
         }
     }
