@@ -232,18 +232,21 @@ fn method() -> impl TypedValueParser<Value = Method> {
         .try_map(move |name| named(name).ok_or("no such method"))
 }
 
-fn precision(text: &str) -> Result<f64, &'static str> {
+/// Reads the value of `--precision`.
+pub fn precision(text: &str) -> Result<f64, &'static str> {
     let precision = text.parse().ok().filter(|&precision: &f64| precision > 0.0 && precision.is_finite());
     precision.ok_or("expected a positive number, such as 1e-4")
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+/// Reads the value of `--time-limit`.
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|&seconds: &f64| seconds > 0.0);
     let seconds = seconds.ok_or("expected a positive number of seconds, or `inf`")?;
     Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
-fn size(text: &str) -> Result<Bytes, &'static str> {
+/// Reads the value of `--memory-limit`.
+pub fn size(text: &str) -> Result<Bytes, &'static str> {
     let size = text.parse::<bytesize::ByteSize>().ok().filter(|size| size.0 > 0);
     size.map(|size| Bytes(size.0 as f64)).ok_or("expected a positive size, such as 500MB or 4GiB")
 }

@@ -20,7 +20,7 @@ pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
 
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (answer, variables) = (&self.answer, &self.model.variables);
+        let (answer, variables) = (&self.answer, &*self.variables);
         let mut object = serializer.serialize_map(None)?;
         match &answer.value {
             Finding::Mass(value) => mass(&mut object, value)?,

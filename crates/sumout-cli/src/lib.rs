@@ -8,6 +8,7 @@ mod numbers;
 mod plot;
 mod points;
 mod predict;
+mod report;
 mod results;
 mod samples;
 mod supervisor;
@@ -22,37 +23,14 @@ use std::process;
 use std::time::Instant;
 
 use clap::Parser;
-use sumout::{
-    Answer, Assignment, Dialect, Error, Evidence, Explanation, ExprId, Inference, Marginals, Mass, Model,
-    Options, Query, QueryResult, Result, VarId, Variables,
-};
+use sumout::{Dialect, Error, Evidence, ExprId, Inference, Model, Options, Query, Result, VarId, Variables};
 
 use crate::arguments::{Arguments, Command, Conversion, Input, Task};
+pub use crate::arguments::{precision, seconds, size};
+pub use crate::predict::{best_state, columns_of, observed_targets};
+pub use crate::report::{Finding, Report};
+pub use crate::supervisor::standing;
 use crate::supervisor::{Supervisor, Work};
-
-/// The answer to any command.
-enum Finding {
-    Mass(Mass),
-    Marginals(Marginals, points::Points),
-    MaxMarginals(Marginals),
-    /// The variables, and the posterior of their joint state.
-    Joint(Vec<VarId>, Marginals),
-    Assignment(Assignment),
-    /// Best first.
-    Ranking(Vec<Assignment>),
-    Probabilities(Vec<QueryResult>),
-    Expectations(Vec<QueryResult>),
-    /// The number of rows that were written.
-    Samples(u64),
-    Explanation(Explanation),
-}
-
-/// All that is printed.
-struct Report {
-    model: Model,
-    answer: Answer<Finding>,
-    read_seconds: f64,
-}
 
 /// Runs a command line, whose first word is the program's name. It may end the process.
 pub fn main(words: impl IntoIterator<Item = OsString>) {
@@ -92,9 +70,9 @@ pub fn main(words: impl IntoIterator<Item = OsString>) {
 
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = if settings.json {
-        json::write(&mut out, &report)
+        report.write_json(&mut out)
     } else {
-        table::write(&mut out, &report, options.rational)
+        report.write_table(&mut out, options.rational)
     };
     match written.and_then(|()| out.flush()) {
         // A reader such as `head` may stop listening.
@@ -200,7 +178,10 @@ fn run(command: &Command, options: &Options, started: Instant, supervisor: &Supe
     };
     supervisor.finish();
     destination.map_or(Ok(()), |path| results::write(path, &answer.value))?;
-    Ok(Report { model, answer, read_seconds: read.as_secs_f64() })
+    let (variables, encoding) = (std::mem::take(&mut model.variables).into(), model.tables.encoding());
+    // The process is about to end, which frees a large model faster.
+    std::mem::forget(model);
+    Ok(Report { variables, encoding, answer, read_seconds: read.as_secs_f64() })
 }
 
 /// Stores formulas or terms of the command line, each labelled with its text.

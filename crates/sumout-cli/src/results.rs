@@ -16,7 +16,27 @@ pub fn destination<'a>(command: &'a Command, variables: &Variables) -> Result<Op
         Command::Map { output, .. } => (output, &["MMAP"]),
         _ => return Ok(None),
     };
-    let Some(path) = output else { return Ok(None) };
+    output.as_deref().map(|path| check(path, extensions, variables).map(|()| path)).transpose()
+}
+
+/// Writes an answer that is already there, if the file can hold it.
+pub fn save(path: &Path, finding: &Finding, variables: &Variables) -> Result<()> {
+    let extensions: &[&str] = match finding {
+        Finding::Mass(_) => &["PR"],
+        Finding::Marginals(found, _) if found.marginals.iter().map(|own| own.0).eq(variables.ids()) => {
+            &["MAR"]
+        }
+        Finding::Assignment(best) if best.states.len() == variables.len() => &["MPE", "MAP", "MMAP"],
+        Finding::Assignment(best) if !best.states.is_empty() => &["MMAP"],
+        _ => {
+            let fault = "a result file holds Z, the marginals of all variables, or the best discrete states";
+            return Err(Error::invalid(fault).in_file(path));
+        }
+    };
+    check(path, extensions, variables).and_then(|()| write(path, finding))
+}
+
+fn check(path: &Path, extensions: &[&str], variables: &Variables) -> Result<()> {
     let extension = content_extension(path).to_ascii_uppercase();
     let real = variables.ids().find(|&variable| variables.is_real(variable));
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
@@ -33,7 +53,7 @@ pub fn destination<'a>(command: &'a Command, variables: &Variables) -> Result<Op
         _ if folder.is_some_and(|folder| !folder.is_dir()) => {
             "cannot write the file: there is no such folder".into()
         }
-        _ => return Ok(Some(path)),
+        _ => return Ok(()),
     };
     Err(Error::invalid(fault).in_file(path))
 }

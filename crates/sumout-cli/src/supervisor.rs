@@ -144,7 +144,7 @@ fn style(template: &str) -> ProgressStyle {
 }
 
 /// The best so far, the bound and the gap: as costs for a cost network, and otherwise as logs.
-fn standing(Scores { best, bound }: Scores, encoding: Encoding) -> String {
+pub fn standing(Scores { best, bound }: Scores, encoding: Encoding) -> String {
     let shown =
         |number: f64| if number.abs() < f64::MAX { Rounded(number).to_string() } else { "-".to_owned() };
     let (name, [best, bound], gap) = match encoding {

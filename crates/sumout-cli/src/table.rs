@@ -19,7 +19,7 @@ const WIDEST_COLUMN: usize = 60;
 
 /// Writes the answer, and a last line on how it was found. `rational` asks for fractions of any length.
 pub fn write(out: &mut impl Write, report: &Report, rational: bool) -> io::Result<()> {
-    let (answer, variables) = (&report.answer, &report.model.variables);
+    let (answer, variables) = (&report.answer, &*report.variables);
     match &answer.value {
         Finding::Mass(value) => mass(out, value, rational)?,
         Finding::Marginals(value, points) => {
@@ -34,7 +34,7 @@ pub fn write(out: &mut impl Write, report: &Report, rational: bool) -> io::Resul
         Finding::Assignment(value) => {
             assignment(out, variables, value)?;
             if answer.guarantee == Guarantee::Bounded {
-                bound(out, value, report.model.tables.encoding())?;
+                bound(out, value, report.encoding)?;
             }
             if let Some(is_integral) = value.integral {
                 writeln!(

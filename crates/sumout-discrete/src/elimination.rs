@@ -6,29 +6,34 @@ use sumout_model::{
 use sumout_tree::{Family, Schedule, Upward};
 
 use crate::clock::Clock;
+use crate::cluster::{self, Cluster};
 use crate::logs;
 use crate::max_sum::{MaxSum, Scores};
 use crate::network::Network;
 use crate::plan::{Passes, Plan};
 use crate::slicing::Slices;
-use crate::sum_product::{SumProduct, Weights};
+use crate::sum_product::Weights;
+use crate::summation::{Sum, Summation};
 use crate::wide::Wide;
 
 /// Z given the evidence.
 pub fn partition(model: &Model, evidence: &Evidence, budget: &Budget) -> Result<Answer<Mass>> {
+    partition_on(None, model, evidence, budget)
+}
+
+/// The same, with any slices on a cluster.
+pub fn partition_on(
+    cluster: Option<&dyn Cluster>,
+    model: &Model,
+    evidence: &Evidence,
+    budget: &Budget,
+) -> Result<Answer<Mass>> {
     let mut clock = Clock::start();
     let Some(mut network) = Network::for_sums(model, evidence, budget)? else {
         return Ok(clock.planned().answer(Mass::from_log(f64::NEG_INFINITY)));
     };
-    network.prune_barren(&[]);
-    let slices = Slices::new(&network, Passes::Totals, budget)?;
-    clock.planned();
-    let (family, mut sum) = (SumProduct::new(&slices.plan, Passes::Totals, budget), Wide::ZERO);
-    let schedule = schedule(&slices.plan, &family, budget);
-    for slice in 0..slices.count() {
-        sum = sum + product(&schedule.totals(|factor| Ok(slices.weights(&network, factor, slice)))?);
-    }
-    Ok(clock.answer(scaled(&network, sum)))
+    let sum = sum(model, &mut network, None, cluster, &mut clock, budget)?;
+    Ok(clock.answer(scaled(&network, sum.mass)))
 }
 
 /// The posterior of each target.
@@ -38,50 +43,47 @@ pub fn marginals(
     targets: &[VarId],
     budget: &Budget,
 ) -> Result<Answer<Marginals>> {
+    marginals_on(None, model, evidence, targets, budget)
+}
+
+/// The same, with any slices on a cluster.
+pub fn marginals_on(
+    cluster: Option<&dyn Cluster>,
+    model: &Model,
+    evidence: &Evidence,
+    targets: &[VarId],
+    budget: &Budget,
+) -> Result<Answer<Marginals>> {
     let mut clock = Clock::start();
     let mut network = Network::for_sums(model, evidence, budget)?.ok_or_else(zero_mass)?;
-    network.prune_barren(targets);
-    let slices = Slices::new(&network, Passes::Both, budget)?;
-    clock.planned();
-    let (plan, mut whole, mut sums) = (&slices.plan, Wide::ZERO, vec![Vec::new(); model.variables.len()]);
-    for slice in 0..slices.count() {
-        let family = SumProduct::new(plan, Passes::Both, budget);
-        let upward =
-            schedule(plan, &family, budget).upward(|factor| Ok(slices.weights(&network, factor, slice)))?;
-        let own = product(plan.tree.roots().iter().map(|&root| upward.message(root)));
-        if own == Wide::ZERO {
-            continue;
-        }
-        let beliefs = beliefs(plan, &family, &upward, targets, budget, |belief| {
-            let weights = &belief.wide().values;
-            let total = weights.iter().fold(Wide::ZERO, |total, &weight| total + weight);
-            weights.iter().map(|weight| weight.ratio(total)).collect()
-        })?;
-        let before = whole;
-        whole = before + own;
-        if slices.count() == 1 {
-            sums = beliefs;
-            break;
-        }
-        // The posterior of the slices so far is a mixture of this one's and the earlier ones'.
-        let (share, earlier) = (own.ratio(whole), before.ratio(whole));
-        for (variable, (sum, belief)) in
-            model.variables.ids().zip(sums.iter_mut().zip(beliefs)).filter(|(_, own)| !own.1.is_empty())
-        {
-            sum.resize(network.states(variable), 0.0);
-            sum.iter_mut().for_each(|sum| *sum *= earlier);
-            let states = sum[slices.state(slice, variable).unwrap_or(0)..].iter_mut();
-            states.zip(belief).for_each(|(sum, belief)| *sum += share * belief);
-        }
-    }
-    if whole == Wide::ZERO {
+    let Sum { mass, beliefs } = sum(model, &mut network, Some(targets), cluster, &mut clock, budget)?;
+    if mass == Wide::ZERO {
         return Err(zero_mass());
     }
-    Ok(clock.answer(Marginals::new(
-        scaled(&network, whole),
-        over_all_states(model, &network, targets, &sums),
-        None,
-    )))
+    let marginals = over_all_states(model, &network, targets, &beliefs);
+    Ok(clock.answer(Marginals::new(scaled(&network, mass), marginals, None)))
+}
+
+/// Prunes, plans and adds up the slices.
+fn sum(
+    model: &Model,
+    network: &mut Network<'_>,
+    targets: Option<&[VarId]>,
+    cluster: Option<&dyn Cluster>,
+    clock: &mut Clock,
+    budget: &Budget,
+) -> Result<Sum> {
+    network.prune_barren(targets.unwrap_or_default());
+    let passes = Summation::passes(targets);
+    let plan = Plan::fastest(network.hypergraph(), network.entries(), passes, budget)?;
+    let slices = &Slices::of(plan, passes, cluster, budget)?;
+    clock.planned();
+    let table = &|factor| network.table(factor);
+    let summation = Summation { slices, table, encoding: model.tables.encoding(), targets };
+    match cluster.filter(|_| slices.count() > 1) {
+        Some(cluster) => cluster::total(&summation, cluster, budget),
+        None => summation.total(budget),
+    }
 }
 
 /// For each state of each target, the weight of the best assignment that has it, relative to the best of all.
@@ -134,7 +136,7 @@ pub fn explain(model: &Model, evidence: &Evidence, budget: &Budget) -> Result<An
         Ok(plan) => (plan.tree.roots().len(), plan.tree.width(), plan.memory(Passes::Both)),
         Err(hopeless) => (network.hypergraph().components(), hopeless.width, hopeless.memory),
     };
-    match Slices::of(plan, Passes::Both, budget) {
+    match Slices::of(plan, Passes::Both, None, budget) {
         Ok(slices) if slices.count() > 1 => {
             let (count, memory) = (slices.count(), slices.plan.memory(Passes::Both));
             facts
@@ -168,7 +170,7 @@ pub(crate) fn mass<'a>(network: &Network<'_>, totals: impl IntoIterator<Item = &
     scaled(network, product(totals))
 }
 
-fn product<'a>(totals: impl IntoIterator<Item = &'a Weights>) -> Wide {
+pub(crate) fn product<'a>(totals: impl IntoIterator<Item = &'a Weights>) -> Wide {
     totals.into_iter().fold(Wide::ONE, |product, total| product * total.wide().values[0])
 }
 
@@ -200,7 +202,7 @@ fn maximise(
 }
 
 /// The downward pass. For each variable, `normalise` of its belief; empty unless it is a target in the tree.
-fn beliefs<F: Family>(
+pub(crate) fn beliefs<F: Family>(
     plan: &Plan,
     family: &F,
     upward: &Upward<F::Factor>,

@@ -26,6 +26,11 @@ pub fn check_states(model: &Model, budget: &Budget) -> Result<()> {
     Ok(())
 }
 
+/// The weights that some entries stand for.
+pub(crate) fn decoded(encoding: Encoding, table: Dense<f64>) -> Weights {
+    if encoding == Encoding::Weights { Weights::new(table) } else { Weights::from_logs(&table) }
+}
+
 /// Tables over the remaining states. Every variable that is still to be eliminated is in some table.
 pub(crate) struct Network<'a> {
     pub supports: Supports,
@@ -145,7 +150,7 @@ impl<'a> Network<'a> {
 
     /// The weights that some entries stand for.
     pub fn decoded(&self, table: Dense<f64>) -> Weights {
-        if self.encoding == Encoding::Weights { Weights::new(table) } else { Weights::from_logs(&table) }
+        decoded(self.encoding, table)
     }
 
     /// The weights of a pruned variable, given variables that remain or were pruned after it.

@@ -84,6 +84,12 @@ impl Plan {
         )
     }
 
+    /// The plan that runs a given tree, with no entries counted beside the messages.
+    pub fn of_tree(graph: Hypergraph, tree: ContractionTree) -> Self {
+        let work = COSTS.work(&graph, &tree);
+        Self { footprint: Footprint::of(&graph, &tree, &work), graph, tree, work, stored: 0.0 }
+    }
+
     /// Keeps the tree, for a graph whose variables have other sizes.
     pub fn resize(&mut self, graph: Hypergraph) {
         self.work = COSTS.work(&graph, &self.tree);

@@ -6,10 +6,9 @@
 use sumout_model::{Budget, Bytes, Error, Result, VarId};
 use sumout_tree::Hypergraph;
 
+use crate::cluster::Cluster;
 use crate::dense::{Axis, Dense};
-use crate::network::Network;
 use crate::plan::{Hopeless, Passes, Plan};
-use crate::sum_product::Weights;
 
 /// The share of the memory limit that a plan may fill. The rest is for the kernel's buffers and the allocator's slack.
 const USABLE: f64 = 0.75;
@@ -23,17 +22,18 @@ pub(crate) struct Slices {
     /// In its graph, a fixed variable has one state.
     pub plan: Plan,
     /// The fixed variables. The first changes fastest.
-    fixed: Vec<Axis>,
+    pub fixed: Vec<Axis>,
 }
 
 impl Slices {
-    /// Fails if no slices fit in memory, or if together they would take longer than is left.
-    pub fn new(network: &Network<'_>, passes: Passes, budget: &Budget) -> Result<Self> {
-        Self::of(Plan::fastest(network.hypergraph(), network.entries(), passes, budget)?, passes, budget)
-    }
-
-    /// The same, from a plan for the whole network.
-    pub fn of(plan: Result<Plan, Hopeless>, passes: Passes, budget: &Budget) -> Result<Self> {
+    /// Slices a plan for the whole network. Fails if no slices fit in memory, or if together they would take longer
+    /// than is left, here or on the cluster.
+    pub fn of(
+        plan: Result<Plan, Hopeless>,
+        passes: Passes,
+        cluster: Option<&dyn Cluster>,
+        budget: &Budget,
+    ) -> Result<Self> {
         let plan = plan.map_err(|hopeless| Error::TooWide {
             width: hopeless.width,
             needed: hopeless.memory,
@@ -42,9 +42,12 @@ impl Slices {
         let too_wide =
             Error::TooWide { width: plan.tree.width(), needed: plan.memory(passes), limit: budget.memory };
         let (mut slices, room) = (Self { plan, fixed: Vec::new() }, Bytes(USABLE * budget.memory.0));
-        let time = budget.time_left().as_secs_f64() * 1e9 * rayon::current_num_threads() as f64;
+        let allowed = |threads: usize| budget.time_left().as_secs_f64() * 1e9 * threads as f64;
+        let own_threads = rayon::current_num_threads();
+        let mut time = allowed(own_threads);
         while slices.plan.memory(passes) > room {
             budget.check()?;
+            time = allowed(cluster.map_or(own_threads, Cluster::threads));
             match slices.best_variable(passes) {
                 Some(_) if slices.nanoseconds(passes) > time || slices.count() as f64 > MAX_SLICES => {
                     return Err(too_wide);
@@ -127,10 +130,9 @@ impl Slices {
     }
 
     /// One slice of a table, without the axes of the fixed variables.
-    pub fn weights(&self, network: &Network<'_>, factor: u32, slice: u64) -> Weights {
-        let table = network.table(factor);
+    pub fn cut(&self, table: Dense<f64>, slice: u64) -> Dense<f64> {
         if table.axes.iter().all(|axis| self.state(slice, axis.variable).is_none()) {
-            return network.decoded(table);
+            return table;
         }
         let (mut axes, mut positions) = (table.axes.clone(), vec![0]);
         axes.retain(|axis| self.state(slice, axis.variable).is_none());
@@ -140,6 +142,6 @@ impl Slices {
             positions =
                 states.flat_map(|state| positions.iter().map(move |start| start + state * stride)).collect();
         }
-        network.decoded(Dense { axes, values: positions.into_iter().map(|at| table.values[at]).collect() })
+        Dense { axes, values: positions.into_iter().map(|at| table.values[at]).collect() }
     }
 }

@@ -1,6 +1,8 @@
 //! Elimination against enumeration on random small models, and against closed forms on large ones.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use rand::seq::SliceRandom;
@@ -8,7 +10,8 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
 use sumout_discrete::mini_buckets::{self, Goal};
 use sumout_discrete::{
-    belief_propagation, explain, map, map_over, marginals, max_marginals, partition, sample,
+    Ancestry, Cluster, belief_propagation, explain, map, map_over, marginals, marginals_on, max_marginals,
+    partition, sample, sum_parts,
 };
 use sumout_model::{
     Budget, Bytes, Column, Encoding, Error, Evidence, Guarantee, Marginal, Marginals, Model, Observation,
@@ -441,4 +444,96 @@ fn samples_have_the_frequencies_of_the_joint_distribution() {
             assert!((got - want).abs() < slack, "seed {seed}: {got} of {states:?}, not {want}");
         }
     }
+}
+
+/// Sums each part by itself, from the bytes alone, and counts them.
+#[derive(Debug, Default)]
+struct OneByOne(AtomicU64);
+
+impl Cluster for OneByOne {
+    fn threads(&self) -> usize {
+        1
+    }
+
+    fn memory(&self) -> Bytes {
+        Bytes(f64::INFINITY)
+    }
+
+    fn run(&self, job: &[u8], parts: u64, _: &Budget) -> Result<Vec<Vec<u8>>, Error> {
+        self.0.fetch_add(parts, Relaxed);
+        assert!(sum_parts(job, 0..parts + 1, &Budget::unlimited()).is_err());
+        (0..parts).map(|part| Ok(sum_parts(job, part..part + 1, &Budget::unlimited())?.remove(0))).collect()
+    }
+}
+
+#[test]
+fn a_cluster_gives_the_bits_of_one_machine() {
+    let (model, evidence) = (clique(17, 1.0, 1), Evidence::default());
+    let (cluster, small) = (OneByOne::default(), Budget::new(Duration::MAX, Bytes(1.2e5), 0, Arc::default()));
+    let targets: Vec<_> = model.variables.ids().collect();
+    let far = marginals_on(Some(&cluster), &model, &evidence, &targets, &small).unwrap().value;
+    assert_eq!(far, marginals(&model, &evidence, &targets, &small).unwrap().value);
+    assert_logs_agree(far.mass.log, partition(&model, &evidence, &Budget::unlimited()).unwrap().value.log, 1);
+    assert!(cluster.0.load(Relaxed) > 1);
+}
+
+/// Each variable has up to three earlier ones as parents, in any order, and some entries are zero.
+fn random_network(random: &mut Random) -> Model {
+    let mut model = numbered((0..random.random_range(1..8)).map(|_| random.random_range(1..=3)));
+    let mut ids: Vec<_> = model.variables.ids().collect();
+    ids.shuffle(random);
+    for (at, &child) in ids.iter().enumerate() {
+        let mut scope = ids[..at].to_vec();
+        scope.shuffle(random);
+        scope.truncate(random.random_range(0..=3));
+        scope.push(child);
+        let mut values = vec![0.0; Tables::entries(&model.variables, &scope).unwrap()];
+        for row in values.chunks_mut(model.variables.states(child).unwrap() as usize) {
+            (0..8).for_each(|_| row[random.random_range(0..row.len()) % random.random_range(1..=3)] += 0.125);
+        }
+        model.add_table(&scope, &values).unwrap();
+    }
+    model
+}
+
+#[test]
+fn small_questions_on_networks_match_enumeration() {
+    let mut answered = 0;
+    for seed in 0..1000 {
+        let random = &mut Random::seed_from_u64(seed);
+        let (model, mut evidence) = (random_network(random), Evidence::default());
+        for variable in model.variables.ids() {
+            let state = random.random_range(0..model.variables.states(variable).unwrap());
+            if random.random_bool(0.3) {
+                evidence.observe(&model.variables, variable, Observation::State(state)).unwrap();
+            }
+        }
+        let targets: Vec<_> = model.variables.ids().filter(|_| random.random_bool(0.4)).collect();
+        let all = enumerate(&model, &evidence);
+        match Ancestry::of(&model).unwrap().marginals(&model, &evidence, &targets) {
+            Some(found) => {
+                assert!(found.value.marginals.iter().map(|own| own.0).eq(targets));
+                assert_marginals(&found.value, &all, log_sum, seed);
+                answered += 1;
+            }
+            None => assert!(all.iter().all(|(_, log)| *log == f64::NEG_INFINITY), "seed {seed}"),
+        }
+    }
+    assert!((700..1000).contains(&answered), "{answered}");
+}
+
+#[test]
+fn small_questions_decline_cycles_other_sums_and_underflow() {
+    let pair = |first: (&[VarId], &[f64]), second: (&[VarId], &[f64])| {
+        let mut model = numbered([2, 2]);
+        model.add_table(first.0, first.1).and_then(|_| model.add_table(second.0, second.1)).unwrap();
+        model
+    };
+    let (a, b, rare) = (VarId(0), VarId(1), [1e-200, 1.0]);
+    assert!(Ancestry::of(&pair((&[b, a], &[0.5; 4]), (&[a, b], &[0.5; 4]))).is_none());
+    assert!(Ancestry::of(&pair((&[a], &[0.5, 0.6]), (&[a, b], &[0.5; 4]))).is_none());
+    assert!(Ancestry::of(&pair((&[a], &[0.5; 2]), (&[b, a], &[0.5; 4]))).is_none());
+    let (model, mut evidence) = (pair((&[a], &rare), (&[a, b], &[rare, rare].concat())), Evidence::default());
+    evidence.observe(&model.variables, b, Observation::State(0)).unwrap();
+    assert!(Ancestry::of(&model).unwrap().marginals(&model, &evidence, &[a]).is_none());
 }

@@ -167,6 +167,11 @@ impl Rows {
         model.add_table(&self.scope, &self.table).map(drop)
     }
 
+    /// The rescaled entries of the rows, in the order in which they were given.
+    pub(crate) fn into_values(self) -> Vec<f64> {
+        self.values
+    }
+
     /// The rows given so far.
     pub(crate) fn len(&self) -> usize {
         self.given.len()

@@ -10,6 +10,7 @@
 //! ```
 
 mod bif;
+pub mod building;
 mod conditional;
 mod costs;
 mod data;
@@ -24,6 +25,7 @@ mod names;
 mod network;
 mod rules;
 mod smtlib;
+mod snapshot;
 mod source;
 mod terms;
 mod text;
@@ -48,6 +50,7 @@ pub use format::Format;
 pub use language::{parse_formula, parse_term};
 pub use names::{find_variable, parse_observation};
 pub use rules::lower_rules;
+pub use snapshot::{restore, snapshot};
 pub use terms::MAX_POWER;
 pub use tokens::MAX_STATES;
 pub use uai_result::UaiResult;

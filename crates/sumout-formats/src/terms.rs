@@ -2,6 +2,7 @@
 //!
 //! Arithmetic on plain numbers is done at once, so that `-1/3` is a number wherever one is needed.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use dashu_base::{BitTest, UnsignedAbs};
@@ -202,6 +203,25 @@ fn choose(
     }
     let condition = compare(store, "<=", low, high)?;
     store.add(Node::Ite(condition, then, otherwise))
+}
+
+/// Whether a term, or a branch of its conditions, is a number that is not positive.
+pub(crate) fn has_branch_at_most_zero(model: &Model, term: ExprId) -> bool {
+    let (store, mut pending, mut seen) = (&model.expressions, vec![term], HashSet::new());
+    while let Some(branch) = pending.pop() {
+        let value = match store.node(branch) {
+            Node::Ite(_, then, otherwise) if seen.insert(branch) => {
+                pending.extend([then, otherwise]);
+                None
+            }
+            Node::Parameter(index) => Some(&model.parameters[index as usize]),
+            _ => store.as_number(branch),
+        };
+        if value.is_some_and(|value| *value <= Rational::ZERO) {
+            return true;
+        }
+    }
+    false
 }
 
 /// The normal density. Its constant is inside the exponent, so that it is never taken for a rational.

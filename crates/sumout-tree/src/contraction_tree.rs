@@ -69,6 +69,19 @@ impl ContractionTree {
         builder.finish()
     }
 
+    /// A tree once more, from the [`Self::node`] of each of its ids and from a graph with the same scopes.
+    pub fn from_nodes(graph: &Hypergraph, nodes: impl Iterator<Item = Node>) -> Self {
+        let (mut builder, mut subtrees) = (Builder::new(graph), Vec::new());
+        for node in nodes {
+            subtrees.push(match node {
+                Node::Leaf(factor) => factor,
+                Node::Unit => UNIT,
+                Node::Join(left, right) => builder.push(subtrees[left.index()], subtrees[right.index()]),
+            });
+        }
+        builder.finish()
+    }
+
     /// The number of nodes.
     pub fn len(&self) -> usize {
         self.nodes.len()

@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 
 use sumout_compile::{GateId, Tabulator};
+use sumout_discrete::Cluster;
 use sumout_model::{
     Answer, Budget, Error, Evidence, Marginal, Marginals, Model, Query, QueryResult, Ragged, Result, VarId,
 };
@@ -19,6 +20,7 @@ pub(crate) fn on_tables(
     model: &Model,
     evidence: &Evidence,
     queries: &[Query],
+    cluster: Option<&dyn Cluster>,
     budget: &Budget,
 ) -> Result<Answer<Vec<QueryResult>>> {
     let expressions: Vec<_> = queries.iter().map(|query| query.expression).collect();
@@ -32,10 +34,10 @@ pub(crate) fn on_tables(
     let (local, spread): (Vec<_>, Vec<_>) =
         values.keys().partition(|&&term| families.contain(&tabulator.scope(term)));
 
-    let (shared, means) = by_marginals(tabulator.clone(), &local, budget)?;
+    let (shared, means) = by_marginals(tabulator.clone(), &local, cluster, budget)?;
     values.extend(local.into_iter().zip(means));
     for term in spread {
-        values.insert(term, by_own_pass(&mut tabulator, term, shared.value.mass.log, budget)?);
+        values.insert(term, by_own_pass(&mut tabulator, term, shared.value.mass.log, cluster, budget)?);
     }
     let result = |(query, sum): (&Query, Vec<(f64, GateId)>)| {
         let value = sum.iter().fold(0.0, |total, (scale, addend)| total + scale * values[addend]);
@@ -53,12 +55,13 @@ pub(crate) fn on_tables(
 fn by_marginals(
     mut tabulator: Tabulator<'_>,
     terms: &[GateId],
+    cluster: Option<&dyn Cluster>,
     budget: &Budget,
 ) -> Result<(Answer<Marginals>, Vec<f64>)> {
     let readings = terms.iter().map(|&term| tabulator.variable_for(term)).collect::<Result<Vec<_>>>()?;
     let targets: Vec<_> = readings.iter().map(|(variable, _)| *variable).collect();
     let answer = on_tabulation(tabulator, |model, evidence| {
-        sumout_discrete::marginals(model, evidence, &targets, budget)
+        sumout_discrete::marginals_on(cluster, model, evidence, &targets, budget)
     })?;
     let mean = |((_, values), (_, marginal)): (&(VarId, Vec<f64>), &(VarId, Marginal))| match marginal {
         Marginal::Discrete(shares) => shares
@@ -73,13 +76,20 @@ fn by_marginals(
     Ok((answer, means))
 }
 
-fn by_own_pass(tabulator: &mut Tabulator<'_>, term: GateId, log_z: f64, budget: &Budget) -> Result<f64> {
+fn by_own_pass(
+    tabulator: &mut Tabulator<'_>,
+    term: GateId,
+    log_z: f64,
+    cluster: Option<&dyn Cluster>,
+    budget: &Budget,
+) -> Result<f64> {
     let complement = tabulator.complement_of_disjunction(term);
     let ratio = |term| {
         let mut weighted = tabulator.clone();
         weighted.multiply(&[term])?;
-        let mass =
-            on_tabulation(weighted, |model, evidence| sumout_discrete::partition(model, evidence, budget))?;
+        let mass = on_tabulation(weighted, |model, evidence| {
+            sumout_discrete::partition_on(cluster, model, evidence, budget)
+        })?;
         Ok((mass.value.log - log_z).exp())
     };
     // Subtracting from 1 is good only while it leaves ten digits above the rounding of the two logs.
@@ -90,7 +100,7 @@ fn by_own_pass(tabulator: &mut Tabulator<'_>, term: GateId, log_z: f64, budget: 
     }
     match ratio(term) {
         // The term is negative somewhere, so it cannot be a weight.
-        Err(Error::Unsupported(_)) => Ok(by_marginals(tabulator.clone(), &[term], budget)?.1[0]),
+        Err(Error::Unsupported(_)) => Ok(by_marginals(tabulator.clone(), &[term], cluster, budget)?.1[0]),
         settled => settled,
     }
 }

@@ -1,8 +1,10 @@
 //! What a caller may ask of an answer, and allow it to spend.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use sumout_discrete::Cluster;
 use sumout_model::{Budget, Bytes, Method, Monitor, Result};
 use sysinfo::{MemoryRefreshKind, System};
 
@@ -28,6 +30,9 @@ pub struct Options {
     pub threads: Option<usize>,
     /// The seed of every random choice.
     pub seed: u64,
+    /// Machines that add up the slices of an exact sum, if it needs more than the memory limit. The answer does
+    /// not depend on them.
+    pub cluster: Option<Arc<dyn Cluster>>,
     /// Shows progress to another thread, and lets it interrupt.
     pub monitor: Arc<Monitor>,
 }
@@ -44,12 +49,24 @@ impl Default for Options {
             memory_limit: None,
             threads: None,
             seed: 0,
+            cluster: None,
             monitor: Arc::default(),
         }
     }
 }
 
 impl Options {
+    /// A worker's share of what a [`Cluster`] was asked to run: the sum of each of some parts of a job.
+    pub fn sum_parts(&self, job: &[u8], parts: Range<u64>) -> Result<Vec<Vec<u8>>> {
+        self.install(|| sumout_discrete::sum_parts(job, parts, &self.budget()))
+    }
+
+    /// The memory limit, or its default at this moment.
+    pub fn memory(&self) -> Bytes {
+        let elsewhere = self.cluster.as_ref().map_or(f64::INFINITY, |cluster| cluster.memory().0);
+        self.memory_limit.unwrap_or_else(|| Bytes(elsewhere.min(recently_available_memory() as f64) / 2.0))
+    }
+
     /// What the estimators are to do.
     pub(crate) fn estimation(&self) -> sumout_sample::Settings {
         sumout_sample::Settings { method: self.method, precision: self.precision, exact: self.exact }
@@ -62,8 +79,7 @@ impl Options {
 
     /// Starts the clock of one question.
     pub fn budget(&self) -> Budget {
-        let memory = self.memory_limit.unwrap_or_else(|| Bytes(recently_available_memory() as f64 / 2.0));
-        Budget::new(self.time_limit, memory, self.seed, self.monitor.clone())
+        Budget::new(self.time_limit, self.memory(), self.seed, self.monitor.clone())
     }
 }
 

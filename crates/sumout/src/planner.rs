@@ -1,5 +1,6 @@
 //! Which engines may answer a question on a model, in what order, or why none can.
 
+use sumout_discrete::Cluster;
 use sumout_hybrid::Arithmetic;
 use sumout_model::{Budget, Bytes, Error, Evidence, Method, Model, Result};
 
@@ -217,6 +218,11 @@ impl<'a> Planner<'a> {
     /// The method that the user named.
     pub fn forced(&self) -> Option<Method> {
         self.options.method
+    }
+
+    /// Where slices run, if not here.
+    pub fn cluster(&self) -> Option<&'a dyn Cluster> {
+        self.options.cluster.as_deref()
     }
 
     /// The damping, if the user named belief propagation.

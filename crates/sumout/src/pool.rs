@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
-use std::{io, thread};
+use std::{io, process, thread};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use sumout_model::{Error, MAX_DEPTH, Result};
@@ -20,7 +20,8 @@ const HEAD_START: Duration = Duration::from_millis(1);
 static CORES: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)));
 
-static POOLS: Mutex<BTreeMap<usize, Arc<ThreadPool>>> = Mutex::new(BTreeMap::new());
+/// By process and size. The child of a fork has none of its parent's threads.
+static POOLS: Mutex<BTreeMap<(u32, usize), Arc<ThreadPool>>> = Mutex::new(BTreeMap::new());
 
 /// The pool of so many threads, or of one for each core.
 pub(crate) fn with_threads(threads: Option<usize>) -> Result<Arc<ThreadPool>> {
@@ -28,13 +29,14 @@ pub(crate) fn with_threads(threads: Option<usize>) -> Result<Arc<ThreadPool>> {
     if !(1..=MAX_THREADS).contains(&threads) {
         return Err(Error::invalid(format!("expected from 1 to {MAX_THREADS} threads, found {threads}")));
     }
+    let key = (process::id(), threads);
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(pool) = pools.get(&threads) {
+    if let Some(pool) = pools.get(&key) {
         return Ok(pool.clone());
     }
     let pool =
         start(threads).map_err(|error| Error::OutOfBudget(format!("cannot start a thread: {error}")))?;
-    Ok(pools.entry(threads).or_insert(Arc::new(pool)).clone())
+    Ok(pools.entry(key).or_insert(Arc::new(pool)).clone())
 }
 
 fn start(threads: usize) -> io::Result<ThreadPool> {

@@ -70,9 +70,9 @@ pub(crate) fn on_tabulation<T: Scaled>(
 impl Solver<'_> {
     pub fn partition(&self) -> Result<Answer<Mass>> {
         self.run(Question::Partition, |engine, budget| match engine {
-            Engine::Tables => {
-                self.on_tables(|model, evidence| sumout_discrete::partition(model, evidence, budget))
-            }
+            Engine::Tables => self.on_tables(|model, evidence| {
+                sumout_discrete::partition_on(self.planner.cluster(), model, evidence, budget)
+            }),
             Engine::Messages(arithmetic) => {
                 sumout_hybrid::partition(self.model, self.evidence, arithmetic, budget)
             }
@@ -105,9 +105,9 @@ impl Solver<'_> {
                 || sumout_sample::marginals(self.model, self.evidence, targets, settings, budget),
             ),
             Engine::Beliefs(damping) => self.beliefs(targets, damping),
-            Engine::Tables => {
-                self.on_tables(|model, evidence| sumout_discrete::marginals(model, evidence, targets, budget))
-            }
+            Engine::Tables => self.on_tables(|model, evidence| {
+                sumout_discrete::marginals_on(self.planner.cluster(), model, evidence, targets, budget)
+            }),
             Engine::Messages(arithmetic) => {
                 sumout_hybrid::marginals(self.model, self.evidence, targets, arithmetic, budget)
             }
@@ -125,7 +125,9 @@ impl Solver<'_> {
             Engine::Bounds(_) | Engine::Beliefs(_) => {
                 unreachable!("the planner asks no expectations of them")
             }
-            Engine::Tables => expectation::on_tables(self.model, self.evidence, queries, budget),
+            Engine::Tables => {
+                expectation::on_tables(self.model, self.evidence, queries, self.planner.cluster(), budget)
+            }
             Engine::Messages(arithmetic) => {
                 sumout_hybrid::expect(self.model, self.evidence, queries, arithmetic, budget)
             }

@@ -18,16 +18,7 @@ pub struct CsvRows<'a, W: Write> {
 impl<'a, W: Write> CsvRows<'a, W> {
     pub fn new(out: W, variables: &'a Variables, kept: &[String], targets: &[VarId]) -> Self {
         let mut header = kept.to_vec();
-        for &target in targets {
-            let (name, domain) = (variables.name(target), variables.domain(target));
-            match domain.states() {
-                Some(states) => {
-                    header.push(format!("best({name})"));
-                    header.extend((0..states).map(|state| format!("P({name}={})", domain.label(state))));
-                }
-                None => header.extend([format!("mean({name})"), format!("variance({name})")]),
-            }
-        }
+        header.extend(targets.iter().flat_map(|&target| super::columns_of(variables, target)));
         let width = header.len() - kept.len();
         header.extend(["log_likelihood", "impossible"].map(str::to_owned));
         // A file that was scored before has such columns already.

@@ -97,7 +97,22 @@ pub fn run(
     out.flush().map_err(unwritable)
 }
 
-fn observed_targets(variables: &Variables, targets: &[VarId], columns: &HashSet<VarId>) -> Option<String> {
+/// The names of a target's columns: its best state and then each probability, or its mean and its variance.
+pub fn columns_of(variables: &Variables, target: VarId) -> Vec<String> {
+    let (name, domain) = (variables.name(target), variables.domain(target));
+    let Some(states) = domain.states() else {
+        return vec![format!("mean({name})"), format!("variance({name})")];
+    };
+    let probabilities = (0..states).map(|state| format!("P({name}={})", domain.label(state)));
+    [format!("best({name})")].into_iter().chain(probabilities).collect()
+}
+
+/// The warning that a target is observed too.
+pub fn observed_targets(
+    variables: &Variables,
+    targets: &[VarId],
+    columns: &HashSet<VarId>,
+) -> Option<String> {
     let name = variables.name(*targets.iter().find(|target| columns.contains(target))?);
     Some(format!(
         "the target `{name}` has a column, so it is certain wherever that is filled; `--keep` holds a column out"
@@ -165,7 +180,7 @@ fn unwritable(error: io::Error) -> Error {
 }
 
 /// The most probable state, and the first of several.
-fn best_state(probabilities: &[f64]) -> u32 {
+pub fn best_state(probabilities: &[f64]) -> u32 {
     let better =
         |best: usize, state: usize| if probabilities[state] > probabilities[best] { state } else { best };
     (1..probabilities.len()).fold(0, better) as u32

@@ -7,7 +7,7 @@ use crate::text::quoted;
 
 /// What a cell says of its variable; `None` if it is missing.
 #[inline]
-pub(super) fn observation(variables: &Variables, variable: VarId, cell: &str) -> Result<Option<Observation>> {
+pub(crate) fn observation(variables: &Variables, variable: VarId, cell: &str) -> Result<Option<Observation>> {
     match variables.domain(variable).state_named(cell) {
         Some(state) => Ok(Some(Observation::State(state))),
         None if cell.is_empty() => Ok(None),

@@ -15,14 +15,14 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 const MOST_TITLE_ROWS: usize = 20;
 
 /// Finds the variables that the cells of a header name.
-pub(super) struct Names<'a> {
+pub(crate) struct Names<'a> {
     variables: &'a Variables,
     /// By the name in lower case; `None` where several share it.
     folded: HashMap<String, Option<VarId>>,
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn new(variables: &'a Variables) -> Self {
+    pub(crate) fn new(variables: &'a Variables) -> Self {
         let mut folded = HashMap::new();
         for variable in variables.ids() {
             let entry = folded.entry(variables.name(variable).to_lowercase());
@@ -75,17 +75,24 @@ pub(super) fn locate(head: &[u8], known: &Names) -> Result<(u8, usize)> {
 }
 
 /// What the columns of a file are for.
-pub(super) struct Header {
+pub(crate) struct Header {
     /// The variable that each column observes; `None` if its text is kept instead.
-    pub(super) roles: Vec<Option<VarId>>,
+    pub(crate) roles: Vec<Option<VarId>>,
     /// The names of the columns that are kept.
     pub(super) kept: Vec<String>,
     /// Those of them that the user did not ask to keep.
-    pub(super) unknown: Vec<String>,
+    unknown: Vec<String>,
 }
 
 impl Header {
-    pub(super) fn new(mut names: Vec<&str>, known: &Names, keep: &[String]) -> Result<Self> {
+    /// What the user should know of the columns that are kept unasked.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let names = self.unknown.join(", ");
+        (!names.is_empty())
+            .then(|| format!("these columns are no variables, so they observe nothing: {names}"))
+    }
+
+    pub(crate) fn new(mut names: Vec<&str>, known: &Names, keep: &[String]) -> Result<Self> {
         let variables = known.variables;
         while names.pop_if(|last| last.trim().is_empty()).is_some() {}
         let is = |name: &str, kept: &String| name == kept || name.trim() == kept;

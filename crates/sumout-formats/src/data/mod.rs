@@ -1,7 +1,7 @@
 //! Tables of data, as CSV or TSV: a header that names variables, then a case in each row. They are streamed.
 
-mod cell;
-mod header;
+pub(crate) mod cell;
+pub(crate) mod header;
 mod records;
 
 use std::io::{self, BufReader, Read};
@@ -81,11 +81,7 @@ impl<'a> DataFile<'a> {
         }
         let header =
             Header::new(records.cells()?.collect(), &names, keep).map_err(|error| error.at_line(line))?;
-        if !header.unknown.is_empty() {
-            let (path, names) = (path.display(), header.unknown.join(", "));
-            warnings
-                .push(format!("{path}: these columns are no variables, so they observe nothing: {names}"));
-        }
+        warnings.extend(header.warning().map(|warning| format!("{}: {warning}", path.display())));
         let columns: Vec<_> = header.roles.iter().flatten().copied().collect();
         let cases = Cases::new(variables, &columns).map_err(|error| error.at_line(line))?;
         records.keeps_empty_lines = header.roles.len() == 1;

@@ -1,11 +1,9 @@
 //! From parsed operators to stored expressions: names are looked up, and sorts are checked, at their place.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use sumout_model::{
-    Domain, Error, ExprId, Expressions, Model, Node, Observation, Rational, Result, Sort, VarId,
-    parse_rational,
+    Domain, Error, ExprId, Expressions, Model, Node, Observation, Result, Sort, VarId, parse_rational,
 };
 
 use super::grammar::Level;
@@ -204,29 +202,10 @@ impl Meaning<'_, '_> {
             .error(name.span, format!("there is no function {found}; the functions are {listed}{hint}")))
     }
 
-    /// Whether a term, or a branch of its conditions, is a number that is not positive.
-    fn has_branch_at_most_zero(&self, term: ExprId) -> bool {
-        let (store, mut pending, mut seen) = (&self.model.expressions, vec![term], HashSet::new());
-        while let Some(branch) = pending.pop() {
-            let value = match store.node(branch) {
-                Node::Ite(_, then, otherwise) if seen.insert(branch) => {
-                    pending.extend([then, otherwise]);
-                    None
-                }
-                Node::Parameter(index) => Some(&self.model.parameters[index as usize]),
-                _ => store.as_number(branch),
-            };
-            if value.is_some_and(|value| *value <= Rational::ZERO) {
-                return true;
-            }
-        }
-        false
-    }
-
     pub(super) fn call(&mut self, function: &str, arguments: &[Operand], span: Span) -> Result<ExprId> {
         let ids = self.all_sorted(arguments, Sort::Term)?;
         if let ("normal", &[_, _, deviation]) = (function, &ids[..])
-            && self.has_branch_at_most_zero(deviation)
+            && terms::has_branch_at_most_zero(self.model, deviation)
         {
             return Err(self.source.expected(arguments[2].span, "a positive standard deviation"));
         }

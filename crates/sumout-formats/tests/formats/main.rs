@@ -10,6 +10,7 @@ mod language;
 mod networks;
 mod point;
 mod smtlib;
+mod snapshot;
 mod uai;
 mod writing;
 

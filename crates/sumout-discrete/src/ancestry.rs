@@ -1,0 +1,270 @@
+//! Small questions on a Bayesian network, in microseconds.
+//!
+//! Simplifying a model and searching for a tree take longer than a small question's arithmetic does. So what makes the
+//! tables a network is found once. A question then touches only the ancestors of its targets and its observations,
+//! since the tables of all other variables sum to 1. They are eliminated greedily, on sets of bits and in plain
+//! doubles, straight from the model's tables. Whatever is large, or could underflow, is declined.
+
+use smallvec::SmallVec;
+use sumout_model::{
+    Answer, Encoding, Evidence, FactorId, Marginal, Marginals, Mass, Model, Observation, VarId,
+};
+
+use crate::clock::Clock;
+
+/// A set of the variables that a question touches.
+type Set = u128;
+
+/// The most multiplications of one question. Past that, a search for a tree and the vector kernels pay.
+const MAX_WORK: f64 = 1e5;
+
+/// No product of entries may be smaller than this, unless it is zero.
+const LEAST_PRODUCT: f64 = 1e-290;
+
+/// The conditional table of each variable of a Bayesian network.
+#[derive(Clone, Debug)]
+pub struct Ancestry {
+    /// With its least positive entry.
+    tables: Vec<(FactorId, f64)>,
+}
+
+/// A table or a message. Observed variables have no axis.
+struct Factor<'a> {
+    scope: Set,
+    /// The position of each variable among those touched, and its stride.
+    axes: SmallVec<[(u8, u32); 6]>,
+    entries: Entries<'a>,
+}
+
+enum Entries<'a> {
+    Table(&'a [f64]),
+    /// Where they start in the question's buffer.
+    Message(usize),
+}
+
+impl Ancestry {
+    /// `None` unless the model is a Bayesian network: every variable is last in one table, whose rows sum to 1 up to
+    /// rounding, and there is no directed cycle.
+    pub fn of(model: &Model) -> Option<Self> {
+        let count = model.variables.len();
+        if model.tables.len() != count || model.tables.encoding() != Encoding::Weights || !model.is_tabular()
+        {
+            return None;
+        }
+        let (mut tables, mut children) = (vec![None; count], vec![0u32; count]);
+        for (table, id) in model.tables.iter().zip(0..) {
+            let (child, parents) = table.scope.split_last()?;
+            let states = model.variables.states(*child)? as usize;
+            let sums_to_one =
+                |row: &[f64]| (row.iter().sum::<f64>() - 1.0).abs() <= states as f64 * f64::EPSILON;
+            table.values.chunks_exact(states).all(sums_to_one).then_some(())?;
+            let least = table.values.iter().copied().filter(|&entry| entry > 0.0).fold(1.0, f64::min);
+            tables[child.index()] = Some((FactorId(id), least));
+            parents.iter().for_each(|parent| children[parent.index()] += 1);
+        }
+        let ancestry = Self { tables: tables.into_iter().collect::<Option<_>>()? };
+        // Taking away childless variables takes all, unless there is a cycle.
+        let mut childless: Vec<_> = model.variables.ids().filter(|own| children[own.index()] == 0).collect();
+        for _ in 0..count {
+            for &parent in ancestry.parents(model, childless.pop()?) {
+                children[parent.index()] -= 1;
+                childless.extend((children[parent.index()] == 0).then_some(parent));
+            }
+        }
+        Some(ancestry)
+    }
+
+    fn parents<'a>(&self, model: &'a Model, child: VarId) -> &'a [VarId] {
+        let scope = model.tables.get(self.tables[child.index()].0).scope;
+        &scope[..scope.len() - 1]
+    }
+
+    /// The probability of the evidence and the posterior of each target, on the model that this was made of. It
+    /// takes well under a millisecond, on the caller's thread. `None` if the question is not that small, or if the
+    /// evidence is impossible or has a likelihood.
+    pub fn marginals(
+        &self,
+        model: &Model,
+        evidence: &Evidence,
+        targets: &[VarId],
+    ) -> Option<Answer<Marginals>> {
+        let (clock, mut work) = (Clock::start(), MAX_WORK);
+        let (mut mass, mut marginals) = (None, Vec::with_capacity(targets.len()));
+        for &target in targets {
+            let states = model.variables.states(target)?;
+            let weights = match evidence.get(target) {
+                Some(&Observation::State(seen)) => {
+                    (0..states).map(|state| f64::from(state == seen)).collect()
+                }
+                _ => {
+                    let mut weights = self.weights(model, evidence, Some(target), &mut work)?;
+                    let total: f64 = weights.iter().sum();
+                    weights.iter_mut().for_each(|weight| *weight /= total);
+                    mass.get_or_insert(total);
+                    weights
+                }
+            };
+            marginals.push((target, Marginal::Discrete(weights)));
+        }
+        let mass = match mass {
+            _ if evidence.is_empty() => 1.0,
+            Some(mass) => mass,
+            None => self.weights(model, evidence, None, &mut work)?[0],
+        };
+        (mass > 0.0).then(|| clock.answer(Marginals::new(Mass::from_log(mass.ln()), marginals, None)))
+    }
+
+    /// The probability of the evidence together with each state of an unobserved target, or by itself.
+    fn weights(
+        &self,
+        model: &Model,
+        evidence: &Evidence,
+        target: Option<VarId>,
+        work: &mut f64,
+    ) -> Option<Vec<f64>> {
+        let (mut factors, states) = self.factors(model, evidence, target)?;
+        *work -= 100.0 * factors.len() as f64;
+        let kept = Set::from(target.is_some());
+        let mut buffer = Vec::with_capacity(256);
+        for (variable, scope) in order(&factors, &states, kept, work)? {
+            let mut others = 0;
+            for at in 0..factors.len() {
+                if factors[at].scope & 1 << variable == 0 {
+                    factors.swap(others, at);
+                    others += 1;
+                }
+            }
+            let message = multiply(&factors[others..], scope, Some(variable), &states, &mut buffer);
+            factors.truncate(others);
+            factors.push(message);
+        }
+        let start = buffer.len();
+        multiply(&factors, kept, None, &states, &mut buffer);
+        Some(buffer[start..].to_vec())
+    }
+
+    /// The tables that matter, under the evidence, and the states of their variables. The target is the first.
+    fn factors<'a>(
+        &self,
+        model: &'a Model,
+        evidence: &Evidence,
+        target: Option<VarId>,
+    ) -> Option<(Vec<Factor<'a>>, Vec<u32>)> {
+        let mut touched: SmallVec<[(VarId, Option<u32>); 32]> =
+            target.map(|own| (own, None)).into_iter().collect();
+        for (variable, observation) in evidence.iter() {
+            let &Observation::State(state) = observation else { return None };
+            touched.push((variable, Some(state)));
+        }
+        let (mut factors, mut states, mut least) = (Vec::with_capacity(32), Vec::with_capacity(32), 1.0);
+        while let Some(&(child, _)) = touched.get(factors.len()) {
+            let (id, smallest) = self.tables[child.index()];
+            let table = model.tables.get(id);
+            least *= smallest;
+            if touched.len() + table.scope.len() > Set::BITS as usize || least < LEAST_PRODUCT {
+                return None;
+            }
+            let (mut scope, mut axes, mut start, mut stride) = (0, SmallVec::new(), 0, 1u32);
+            for &variable in table.scope.iter().rev() {
+                let at = touched.iter().position(|own| own.0 == variable).unwrap_or_else(|| {
+                    touched.push((variable, None));
+                    touched.len() - 1
+                });
+                match touched[at].1 {
+                    Some(state) => start += state as usize * stride as usize,
+                    None => {
+                        scope |= 1 << at;
+                        axes.push((at as u8, stride));
+                    }
+                }
+                stride = stride.checked_mul(model.variables.states(variable)?)?;
+            }
+            states.push(model.variables.states(child)?);
+            factors.push(Factor { scope, axes, entries: Entries::Table(&table.values[start..]) });
+        }
+        Some((factors, states))
+    }
+}
+
+fn members(mut set: Set) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let first = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        first
+    })
+}
+
+/// Each variable that is not kept, with the scope of its message: always the one with the smallest message next.
+/// `None` if that is more work than is left.
+fn order(factors: &[Factor<'_>], states: &[u32], kept: Set, work: &mut f64) -> Option<Vec<(usize, Set)>> {
+    let entries = |set: Set| members(set).map(|at| f64::from(states[at])).product::<f64>();
+    let (mut cliques, mut left) = (vec![(0, 0.0); states.len()], 0);
+    for factor in factors {
+        members(factor.scope).for_each(|at| cliques[at].0 |= factor.scope);
+        left |= factor.scope & !kept;
+    }
+    let (mut order, mut changed) = (Vec::with_capacity(states.len()), left);
+    loop {
+        members(changed).for_each(|at| cliques[at].1 = entries(cliques[at].0 & !(1 << at)));
+        let smallest =
+            members(left).reduce(|best, at| if cliques[at].1 < cliques[best].1 { at } else { best });
+        let Some(next) = smallest else { return (*work >= 0.0).then_some(order) };
+        *work -= 3.0 * cliques[next].1 * f64::from(states[next]);
+        if *work < 0.0 {
+            return None;
+        }
+        (changed, left) = (cliques[next].0 & !(1 << next), left & !(1 << next));
+        members(changed).for_each(|at| cliques[at].0 = (cliques[at].0 | changed) & !(1 << next));
+        order.push((next, changed));
+    }
+}
+
+/// Appends the product of some factors to the buffer, over `scope` and summed over one more variable.
+fn multiply<'a>(
+    factors: &[Factor<'a>],
+    scope: Set,
+    summed: Option<usize>,
+    states: &[u32],
+    buffer: &mut Vec<f64>,
+) -> Factor<'a> {
+    let stride = |factor: &Factor<'_>, at: usize| {
+        factor.axes.iter().find(|axis| usize::from(axis.0) == at).map_or(0, |axis| axis.1 as usize)
+    };
+    let (mut axes, mut entries) = (SmallVec::new(), 1);
+    // For each axis, fastest first: its state and its number of states, and the stride of each factor.
+    let (mut digits, mut strides) = (SmallVec::<[_; 8]>::new(), SmallVec::<[usize; 32]>::new());
+    for at in members(scope) {
+        axes.push((at as u8, entries));
+        entries *= states[at];
+        digits.push((0, states[at] as usize));
+        strides.extend(factors.iter().map(|factor| stride(factor, at)));
+    }
+    let start = buffer.len();
+    buffer.resize(start + entries as usize, 0.0);
+    let (messages, sums) = buffer.split_at_mut(start);
+    // For each factor: its entries, its position in them, and the stride of the summed variable.
+    let cursor = |factor: &Factor<'a>| {
+        let entries = match factor.entries {
+            Entries::Table(entries) => entries,
+            Entries::Message(start) => &messages[start..],
+        };
+        (entries, 0, summed.map_or(0, |at| stride(factor, at)))
+    };
+    let mut cursors: SmallVec<[(&[f64], usize, usize); 8]> = factors.iter().map(cursor).collect();
+    let (cursors, digits, strides) = (&mut cursors[..], &mut digits[..], &strides[..]);
+    for sum in sums {
+        for state in 0..summed.map_or(1, |at| states[at] as usize) {
+            *sum += cursors.iter().map(|(entries, at, step)| entries[at + state * step]).product::<f64>();
+        }
+        for ((state, count), strides) in digits.iter_mut().zip(strides.chunks_exact(factors.len().max(1))) {
+            *state += 1;
+            if state < count {
+                cursors.iter_mut().zip(strides).for_each(|(cursor, stride)| cursor.1 += stride);
+                break;
+            }
+            *state = 0;
+            cursors.iter_mut().zip(strides).for_each(|(cursor, stride)| cursor.1 -= stride * (*count - 1));
+        }
+    }
+    Factor { scope, axes, entries: Entries::Message(start) }
+}
