@@ -122,6 +122,8 @@ pub enum Task {
     Ask(Command),
     /// Score each row of a table: the posteriors of the targets, their best states, and the log-likelihood
     Predict(crate::predict::Scoring),
+    /// Run a project of Probabilistic Soft Logic: learn, infer, evaluate, and write the results
+    Psl(Box<crate::psl::Running>),
     /// Write a model in another format: .wmi, .smt2, density .json, .bif, .xmlbif, .uai or .LG; or the integer program of `map`: .lp or .mps
     #[command(after_help = "Examples:\n  sumout convert examples/triangle.json triangle.smt2\n  \
                             sumout convert examples/grid.uai grid.mps -e examples/grid.uai.evid")]
@@ -162,7 +164,7 @@ impl Command {
 
 #[derive(Args)]
 pub struct Input {
-    /// A .wmi, .smt2, density .json, .uai, .LG, .wcsp, .cfn, .bif, .xmlbif, .net or .xdsl file, perhaps compressed as .gz, .xz or .bz2
+    /// A .wmi, .smt2, density .json, .uai, .LG, .wcsp, .cfn, .bif, .xmlbif, .net or .xdsl file, perhaps compressed as .gz, .xz or .bz2; or a PSL config
     pub model: PathBuf,
     /// Observations: a UAI .evid file, or JSON such as {"A": "yes", "B": [0.2, 0.8]}
     #[arg(short, long, value_name = "FILE")]

@@ -108,7 +108,7 @@ pub fn marginals<M: SerializeMap>(
     optional(object, "marginal_error", value.std_error)
 }
 
-fn assignment<M: SerializeMap>(
+pub fn assignment<M: SerializeMap>(
     object: &mut M,
     variables: &Variables,
     value: &Assignment,

@@ -8,6 +8,7 @@ mod numbers;
 mod plot;
 mod points;
 mod predict;
+mod psl;
 mod report;
 mod results;
 mod samples;
@@ -28,6 +29,7 @@ use sumout::{Dialect, Error, Evidence, ExprId, Inference, Model, Options, Query,
 use crate::arguments::{Arguments, Command, Conversion, Input, Task};
 pub use crate::arguments::{precision, seconds, size};
 pub use crate::predict::{best_state, columns_of, observed_targets};
+pub use crate::psl::{write_psl_json, write_psl_table};
 pub use crate::report::{Finding, Report};
 pub use crate::supervisor::standing;
 use crate::supervisor::{Supervisor, Work};
@@ -52,6 +54,11 @@ pub fn main(words: impl IntoIterator<Item = OsString>) {
             supervisor.finish();
             return drawn.unwrap_or_else(|error| fail(&error));
         }
+        Task::Psl(running) => {
+            let ran = psl::run(&running, &options, settings.json, started, &supervisor);
+            supervisor.finish();
+            return ran.unwrap_or_else(|error| fail(&error));
+        }
         Task::Convert(conversion) => {
             return convert(&conversion, &options, &supervisor).unwrap_or_else(|error| fail(&error));
         }
@@ -74,7 +81,12 @@ pub fn main(words: impl IntoIterator<Item = OsString>) {
     } else {
         report.write_table(&mut out, options.rational)
     };
-    match written.and_then(|()| out.flush()) {
+    exit_after(written.and_then(|()| out.flush()))
+}
+
+/// Ends the process, once the answer is printed.
+fn exit_after(written: io::Result<()>) -> ! {
+    match written {
         // A reader such as `head` may stop listening.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             fail(&Error::invalid(format!("cannot write the answer: {error}")))

@@ -279,12 +279,12 @@ fn shape(reals: &RealStructure) -> String {
     format!("{graph}: {class} the tractable class (trees of logarithmic diameter)")
 }
 
-fn width(heading: &str, cells: impl Iterator<Item = impl AsRef<str>>) -> usize {
+pub fn width(heading: &str, cells: impl Iterator<Item = impl AsRef<str>>) -> usize {
     cells.map(|cell| cell.as_ref().chars().count()).fold(heading.len(), usize::max).min(WIDEST_COLUMN)
 }
 
 /// Writes cells padded to their columns, and then a last one as it is.
-fn row<const N: usize>(
+pub fn row<const N: usize>(
     out: &mut impl Write,
     widths: [usize; N],
     cells: [&str; N],

@@ -9,6 +9,8 @@ use sumout_model::{Error, Result, RuleKind, parse_rational, to_f64};
 use crate::database::written;
 use crate::{Grounding, Phase, Project, Targets};
 
+type Out<'a> = BufWriter<&'a mut dyn Write>;
+
 impl Project {
     /// Changes the weight of the rule at a [position](crate::GroundedRule::position).
     pub fn set_weight(&mut self, position: usize, weight: f64) -> Result<()> {
@@ -29,38 +31,45 @@ impl Project {
 }
 
 impl Grounding {
-    /// Writes `NAME.txt` into a folder for each predicate with targets. A line has the arguments of a target, then its
-    /// entry in each column, between tabs. Gives the files.
-    pub fn write_targets(&self, folder: &Path, columns: &[&[f64]]) -> Result<Vec<PathBuf>> {
-        let unmade = |error| Error::invalid(format!("cannot make the folder: {error}")).in_file(folder);
-        std::fs::create_dir_all(folder).map_err(unmade)?;
+    /// Writes `NAME.txt` into a folder for each predicate with targets, as PSL does: a line has the arguments of a
+    /// target and its value, between tabs. Gives the files.
+    pub fn write_values(&self, folder: &Path, values: &[f64]) -> Result<Vec<PathBuf>> {
+        self.write_tables(folder, "txt", |targets, out| targets.write_rows(out, &[("", values)]))
+    }
+
+    /// Writes `NAME.marginals.tsv` in the same way, with a header and some named columns. NaN is an empty cell.
+    pub fn write_marginals(&self, folder: &Path, columns: &[(&str, &[f64])]) -> Result<Vec<PathBuf>> {
+        self.write_tables(folder, "marginals.tsv", |targets, out| {
+            let arguments = (1..=targets.types().len()).map(|position| format!("argument_{position}"));
+            let header: Vec<_> = arguments.chain(columns.iter().map(|column| column.0.to_owned())).collect();
+            writeln!(out, "{}", header.join("\t")).and_then(|()| targets.write_rows(out, columns))
+        })
+    }
+
+    fn write_tables(
+        &self,
+        folder: &Path,
+        extension: &str,
+        write: impl Fn(Targets, &mut Out) -> io::Result<()>,
+    ) -> Result<Vec<PathBuf>> {
+        make_folder(folder)?;
         let write = |targets: Targets| {
-            let path = folder.join(format!("{}.txt", targets.predicate()));
-            write_buffered(&path, |out| targets.write_table(out, columns)).map(|()| path)
+            let path = folder.join(format!("{}.{extension}", targets.predicate()));
+            write_buffered(&path, |out| write(targets, out)).map(|()| path)
         };
         self.targets().map(write).collect()
     }
 
-    /// Writes a line such as `KNOWS('a', 'b') = 0.73` for each target, with any further columns after tabs.
-    pub fn print_targets(&self, out: &mut dyn Write, columns: &[&[f64]]) -> io::Result<()> {
-        for targets in self.targets() {
-            for (real, arguments) in targets.atoms() {
-                write!(out, "{} =", written(targets.predicate(), arguments))?;
-                for (position, column) in columns.iter().enumerate() {
-                    write!(out, "{}{}", if position == 0 { ' ' } else { '\t' }, column[real.index()])?;
-                }
-                writeln!(out)?;
-            }
-        }
-        Ok(())
+    /// The target of each variable as a rule spells it: `KNOWS('a', 'b')`.
+    pub fn written_targets(&self) -> impl Iterator<Item = String> {
+        self.targets().flat_map(|targets| {
+            targets.atoms().map(move |(_, arguments)| written(targets.predicate(), arguments))
+        })
     }
 
     /// Writes each ground rule that can be violated as an arithmetic rule, under the rule that it is from.
     pub fn print_ground_rules(&self, out: &mut dyn Write) -> io::Result<()> {
-        let name = |targets: Targets| {
-            targets.atoms().map(|(_, arguments)| written(targets.predicate(), arguments)).collect::<Vec<_>>()
-        };
-        let names: Vec<_> = self.targets().flat_map(name).collect();
+        let names: Vec<_> = self.written_targets().collect();
         for (rule, grounded) in self.model.rules.iter().zip(&self.rules) {
             writeln!(out, "# {}", grounded.text)?;
             let weight = grounded.weight.map(|weight| format!("{weight}: ")).unwrap_or_default();
@@ -96,7 +105,7 @@ impl Grounding {
 }
 
 impl Targets<'_> {
-    fn write_table(self, out: &mut dyn Write, columns: &[&[f64]]) -> io::Result<()> {
+    fn write_rows(self, out: &mut Out, columns: &[(&str, &[f64])]) -> io::Result<()> {
         for (real, arguments) in self.atoms() {
             if arguments.clone().any(|argument| argument.contains(['\t', '\n', '\r'])) {
                 let atom = written(self.predicate(), arguments);
@@ -105,18 +114,26 @@ impl Targets<'_> {
                 )));
             }
             for (position, argument) in arguments.enumerate() {
-                write!(out, "{}{argument}", if position == 0 { "" } else { "\t" })?;
+                out.write_all(&b"\t"[..position.min(1)])?;
+                out.write_all(argument.as_bytes())?;
             }
-            columns.iter().try_for_each(|column| write!(out, "\t{}", column[real.index()]))?;
+            for value in columns.iter().map(|column| column.1[real.index()]) {
+                if value.is_nan() { write!(out, "\t") } else { write!(out, "\t{value:?}") }?;
+            }
             writeln!(out)?;
         }
         Ok(())
     }
 }
 
-fn write_buffered(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub(crate) fn make_folder(folder: &Path) -> Result<()> {
+    let unmade = |error| Error::invalid(format!("cannot make the folder: {error}")).in_file(folder);
+    std::fs::create_dir_all(folder).map_err(unmade)
+}
+
+fn write_buffered(path: &Path, write: impl FnOnce(&mut Out) -> io::Result<()>) -> Result<()> {
     replace_file(path, |file| {
-        let mut out = BufWriter::with_capacity(1 << 16, file);
+        let mut out = BufWriter::with_capacity(1 << 16, file as &mut dyn Write);
         let written = write(&mut out).and_then(|()| out.flush());
         written.map_err(|error| Error::invalid(format!("cannot write the file: {error}")).in_file(path))
     })

@@ -45,6 +45,8 @@ pub struct Project {
     overrides: Settings,
     /// The config, for errors.
     pub(crate) file: Option<PathBuf>,
+    /// Where an older project's learned rules go.
+    pub(crate) learned_rules: Option<PathBuf>,
 }
 
 impl Project {
