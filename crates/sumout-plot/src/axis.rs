@@ -33,7 +33,7 @@ impl Axis {
     /// Ticks for a horizontal axis, whose labels do not touch.
     pub fn spaced_ticks(self) -> Vec<(f64, String)> {
         let widest = self.ticks(36.0).iter().map(|(_, label)| Font::SMALL.width(label)).fold(0.0, f64::max);
-        self.ticks((widest + 12.0).max(36.0))
+        self.ticks((widest + 12.0 + (widest / 2.0 - 18.0).max(0.0)).max(36.0).min(self.length / 1.1))
     }
 
     /// Draws it from x = 0 at the height `y`, with its labels below.
@@ -41,10 +41,14 @@ impl Axis {
         let mut path = Path::through(&[[0.0, y], [self.length, y]]);
         for (x, label) in self.spaced_ticks() {
             path.line(&[[x, y], [x, y + 4.0]]);
-            let overhang = Font::SMALL.width(&label) / 2.0 - 18.0;
-            if overhang <= x && x + overhang <= self.length {
-                svg.text([x, y + 16.0], Font::SMALL.centred(), f64::INFINITY, &label);
-            }
+            // A long label at an end moves in, to stay on the page.
+            let inset = Font::SMALL.width(&label) / 2.0 - 18.0;
+            svg.text(
+                [x.max(inset).min(self.length - inset), y + 16.0],
+                Font::SMALL.centred(),
+                f64::INFINITY,
+                &label,
+            );
         }
         svg.stroke("", &path, LINE, 1.0);
     }

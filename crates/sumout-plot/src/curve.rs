@@ -1,7 +1,7 @@
 //! A density as a broken line. Steps are halved where it bends, and down to a fraction of a pixel where it jumps
 //! or leaves zero, so that those places are drawn sharp.
 
-use sumout::{Budget, Error, Marginal, Result};
+use sumout::{Budget, Distribution, Error, Marginal, Result};
 
 use crate::axis::Axis;
 use crate::svg::{Path, Point, between, simplified};
@@ -69,6 +69,48 @@ impl Curve {
         Ok(curve)
     }
 
+    /// Follows a density, and looks closer wherever a step has more or less mass than its line shows: there is a spike
+    /// or a gap between its points. Also gives the places from which it started in the end.
+    pub fn of_distribution(
+        mut places: Vec<f64>,
+        distribution: &dyn Distribution,
+        budget: Option<&Budget>,
+    ) -> Result<(Self, Vec<f64>)> {
+        let check = || budget.map_or(Ok(()), Budget::check);
+        let (bend, span) = (BEND / places.len().pow(2) as f64, places[places.len() - 1] - places[0]);
+        let mut rounds = 0;
+        loop {
+            let curve = Self::trace(&places, |x| check().map(|()| distribution.pdf(x)))?;
+            let below =
+                places.iter().map(|&x| check().map(|()| distribution.cdf(x))).collect::<Result<Vec<_>>>()?;
+            let (peak, mut closer) = (curve.extent()[1], Vec::new());
+            for (step, ends) in places.windows(2).zip(below.windows(2)) {
+                let (drawn, width) = (curve.integral([step[0], step[1]]), step[1] - step[0]);
+                let slack = if drawn == 0.0 { 0.0 } else { peak * (bend * width + SHORTEST * span) };
+                if (ends[1] - ends[0] - drawn).abs() > slack + 1e-9 {
+                    let level = |share: f64| distribution.quantile(ends[0] + share * (ends[1] - ends[0]));
+                    closer.extend(grid([step[0], step[1]], 12, &[0.1, 0.5, 0.9].map(level)));
+                }
+            }
+            rounds += 1;
+            if closer.is_empty() || rounds == 3 {
+                return Ok((curve, places));
+            }
+            places.extend(closer);
+            places.sort_by(f64::total_cmp);
+            places.dedup();
+        }
+    }
+
+    /// The area under it, between two of its points.
+    fn integral(&self, ends: [f64; 2]) -> f64 {
+        let [first, last] = ends.map(|end| self.points.partition_point(|point| point[0] < end));
+        self.points[first..=last]
+            .windows(2)
+            .map(|pair| (pair[1][0] - pair[0][0]) * f64::midpoint(pair[0][1], pair[1][1]))
+            .sum()
+    }
+
     /// The density of a real over a range, if it is known. Only an exact one can be slow, and needs a `budget`.
     pub fn of(
         marginal: &Marginal,
@@ -80,7 +122,7 @@ impl Curve {
             return Ok(None);
         };
         let places = grid(range, steps, quantiles.as_ref().map_or(&[], |quantiles| quantiles));
-        Self::trace(&places, |x| budget.map_or(Ok(()), Budget::check).map(|()| distribution.pdf(x))).map(Some)
+        Ok(Some(Self::of_distribution(places, &**distribution, budget)?.0))
     }
 
     /// The least and the greatest of its values and zero.

@@ -19,7 +19,7 @@ const WIDTHS: [f64; 2] = [96.0, 190.0];
 /// The room for a percentage.
 const FIGURE: f64 = 42.0;
 /// The states of a divided bar take these in turn.
-const STATE_COLOURS: [&str; 6] = [PALE_BLUE, BLUE, "#7cc4a4", "#27775a", "#c3b1e1", "#6b4fa3"];
+pub const STATE_COLOURS: [&str; 6] = [PALE_BLUE, BLUE, "#7cc4a4", "#27775a", "#c3b1e1", "#6b4fa3"];
 
 /// A state, or all those that are not listed.
 pub struct StateRow {

@@ -10,8 +10,8 @@ mod stress;
 use rayon::prelude::*;
 use sumout::{Answer, Guarantee, Observation, Result, VarId};
 
-use self::cards::Card;
 pub use self::cards::leading_states;
+use self::cards::{Card, STATE_COLOURS};
 use self::graph::Graph;
 use self::layout::{Layout, Route};
 use crate::page::{Mark, Page};
@@ -60,15 +60,27 @@ fn describe(page: &mut Page, subject: &Subject, graph: &Graph, is_compact: bool)
     let has = |test: &dyn Fn(VarId) -> bool| graph.variables.iter().any(|&variable| test(variable));
     let is_soft = |variable| matches!(subject.observed.get(variable), Some(Observation::Likelihood(_)));
     let marks = [
-        (!is_compact, Mark::Block(PALE_BLUE), "probability"),
+        (!is_compact && has(&|variable| !variables.is_real(variable)), Mark::Block(PALE_BLUE), "probability"),
         (has(&|variable| subject.is_fixed(variable)), Mark::Block(PALE_ORANGE), "observed"),
         (has(&is_soft), Mark::Line(crate::svg::ORANGE), "has a likelihood"),
     ];
     page.key =
         marks.into_iter().filter(|mark| mark.0).map(|(_, mark, meaning)| (mark, meaning.into())).collect();
+    let domain = variables.domain(graph.variables[0]);
+    if is_compact && !has(&|variable| variables.domain(variable) != domain) {
+        let states = domain.states().filter(|&count| count as usize <= STATE_COLOURS.len()).unwrap_or(0);
+        page.key.extend(
+            (0..states)
+                .zip(STATE_COLOURS)
+                .map(|(state, colour)| (Mark::Block(colour), domain.label(state).into())),
+        );
+    }
     let (shown, all) = (graph.variables.len(), variables.len());
     let notes = [
-        (is_compact, "Each bar is divided among the states, in their declared order.".to_owned()),
+        (
+            is_compact && has(&|variable| !variables.is_real(variable)),
+            "Each bar is divided among the states, in their declared order.".to_owned(),
+        ),
         (
             has(&|variable| variables.is_real(variable)),
             "A real has its mean ± standard deviation.".to_owned(),

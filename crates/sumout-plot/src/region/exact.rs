@@ -29,9 +29,13 @@ pub fn slices(subject: &Subject, found: &Marginals) -> Result<Vec<Slice>> {
     let [(x, across), (y, up)] = [0, 1].map(|at| &found.marginals[at]);
     let budget = subject.budget.share(if subject.options.exact { 1.0 } else { EXACT_TIME });
     let range = view(subject, *y, up)?;
-    let slicer = Slicer { subject, budget, reals: [*x, *y], range, total: &found.mass };
+    let mut slicer = Slicer { subject, budget, reals: [*x, *y], range, total: found.mass.clone() };
+    if !slicer.total.is_known() {
+        slicer.total = slicer.ask(subject.evidence, |inference| inference.partition())?.value;
+    }
+    let places = places(view(subject, *x, across)?, across, &slicer.budget)?;
     let (started, allowed, done) = (Instant::now(), slicer.budget.time_left(), AtomicU32::new(0));
-    slices::sweep(&grid(view(subject, *x, across)?, STEPS, seeds(across)), |x| {
+    slices::sweep(&places, |x| {
         let curve = slicer.trace(x)?;
         let done = done.fetch_add(1, Relaxed) + 1;
         // No sweep has fewer than twice as many slices as it starts with.
@@ -40,6 +44,19 @@ pub fn slices(subject: &Subject, found: &Marginals) -> Result<Vec<Slice>> {
         }
         Ok(curve)
     })
+}
+
+/// Even steps, and a place in each stretch and on each peak of the density, where a narrow part of the region may be.
+fn places(range: [f64; 2], marginal: &Marginal, budget: &Budget) -> Result<Vec<f64>> {
+    let mut seeds = seeds(marginal).to_vec();
+    if let Some(curve) = Curve::of(marginal, range, STEPS, Some(budget))? {
+        let middle = |[first, last]: [usize; 2]| f64::midpoint(curve.points[first][0], curve.points[last][0]);
+        seeds.extend(slices::stretches(&curve).into_iter().map(middle));
+        let peaks =
+            curve.points.windows(3).filter(|near| near[1][1] > (1.0 + 1e-9) * near[0][1].max(near[2][1]));
+        seeds.extend(peaks.map(|near| near[1][0]));
+    }
+    Ok(grid(range, STEPS, &seeds))
 }
 
 fn seeds(marginal: &Marginal) -> &[f64] {
@@ -63,7 +80,7 @@ struct Slicer<'a> {
     reals: [VarId; 2],
     /// Of `y`.
     range: [f64; 2],
-    total: &'a Mass,
+    total: Mass,
 }
 
 impl Slicer<'_> {
@@ -75,25 +92,25 @@ impl Slicer<'_> {
         };
         let nothing = || Curve::trace(&grid(self.range, 1, &[]), |_| Ok(0.0));
         // Asking for the mass first spares the search for a conflict that `marginals` would make.
-        if self.ask(&evidence, |inference| inference.partition())?.value.sign == 0 {
+        let mass = self.ask(&evidence, |inference| inference.partition())?.value;
+        if mass.sign == 0 {
             return nothing();
         }
         let found = self.ask(&evidence, |inference| inference.marginals(&self.reals[1..]))?.value;
-        let (marginal, scale) = (&found.marginals[0].1, self.share(&found.mass));
+        let (marginal, scale) = (&found.marginals[0].1, self.share(&mass));
         let places = grid(self.range, STEPS, seeds(marginal));
         let distribution = match marginal {
             Marginal::Real { distribution: Some(distribution), .. } => distribution,
             Marginal::Real { variance: 0.0, .. } => return nothing(),
             _ => return Curve::trace(&places, at_point),
         };
-        let conditional = |y: f64| self.budget.check().map(|()| distribution.pdf(y));
-        let mut curve = Curve::trace(&places, conditional)?;
+        let (mut curve, places) = Curve::of_distribution(places, &**distribution, Some(&self.budget))?;
         let fades = |&at: &usize| {
             let [a, b] = [at, at + 1].map(|at| curve.points[at][1]);
             (a == 0.0 || b == 0.0) && (a + b).abs() < UNDERFLOW
         };
         if curve.breaks.iter().any(fades) {
-            curve = Curve::trace(&places, |y| match conditional(y)? {
+            curve = Curve::trace(&places, |y| match distribution.pdf(y) {
                 0.0 => Ok(at_point(y)?.min(f64::MIN_POSITIVE)),
                 value => Ok(value),
             })?;

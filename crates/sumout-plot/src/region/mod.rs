@@ -15,7 +15,7 @@ use self::slices::Slice;
 use crate::axis::{self, Axis};
 use crate::page::{Mark, Page};
 use crate::subject::{Subject, include};
-use crate::svg::{Font, INK, LINE, Path, Point, Px, Svg, simplified};
+use crate::svg::{Font, INK, LINE, PALE_BLUE, Path, Point, Px, Svg, simplified};
 use crate::text;
 
 const SIDE: f64 = 400.0;
@@ -84,12 +84,15 @@ fn paint(page: &mut Page, slices: &[Slice], names: [&str; 2], is_outlined: bool)
     let level = |band: usize| band as f64 * step * (1.0 + 1e-6);
     let bands = (1..).find(|&band| level(band) >= peak).unwrap_or(1);
 
+    let mut values = slices.iter().flat_map(|slice| &slice.curve.points).map(|point| point[1]);
+    let is_flat = values.all(|value| value == 0.0 || value > (1.0 - 1e-6) * peak);
+
     let (svg, left) = (&mut page.body, up.label_width() + 22.0);
     svg.open([left, 4.0], "");
-    for band in 0..bands {
+    for band in 0..if is_flat { 1 } else { bands } {
         let mut path = Path::default();
         mesh.above(level(band)).iter().for_each(|ring| path.polygon(&simplified(ring)));
-        let colour = colour(band, bands);
+        let colour = if is_flat { PALE_BLUE.to_owned() } else { colour(band, bands) };
         svg.path_with("band", &path, format_args!("fill=\"{colour}\" fill-rule=\"evenodd\""));
     }
     svg.rect_with("frame", [0.0, 0.0], [SIDE, SIDE], format_args!("fill=\"none\" stroke=\"{LINE}\""));
@@ -106,10 +109,14 @@ fn paint(page: &mut Page, slices: &[Slice], names: [&str; 2], is_outlined: bool)
     svg.text([0.0, 0.0], label, SIDE, names[1]);
     svg.close();
     svg.close();
-    svg.open([left + SIDE + 18.0, 4.0], "");
-    let right = scale(svg, bands, step);
-    svg.close();
-    page.size = [left + SIDE + 18.0 + right, SIDE + 42.0];
+    page.size = [left + SIDE, SIDE + 42.0];
+    if is_flat {
+        page.key.push((Mark::Block(PALE_BLUE), format!("uniform density {}", text::figure(peak))));
+    } else {
+        svg.open([left + SIDE + 18.0, 4.0], "");
+        page.size[0] += 18.0 + scale(svg, bands, step);
+        svg.close();
+    }
 }
 
 /// The rings, without their parts along the frame, where the support goes on.
