@@ -15,6 +15,7 @@ Examples:
   sumout expect examples/triangle.wmi 'x1 + x2'
   sumout sample examples/bakery.bif -n 10
   sumout explain examples/grid.uai --json
+  sumout plot examples/bakery.bif -e examples/bakery-flat.json -o bakery.svg
 
 Exit status: 0 an answer; 2 bad input, or a question with no answer; 3 out of time or memory.";
 
@@ -130,6 +131,8 @@ pub enum Task {
     Convert(Conversion),
     /// Draw the network with its posteriors, densities, the region of two reals, or intervals, as SVG
     Plot(crate::plot::Drawing),
+    /// Print a script with which a shell completes commands and options
+    Completions(crate::completions::Completion),
 }
 
 #[derive(Args)]

@@ -2,6 +2,7 @@
 
 pub mod allocator;
 mod arguments;
+mod completions;
 mod joint;
 mod json;
 mod numbers;
@@ -58,6 +59,10 @@ pub fn main(words: impl IntoIterator<Item = OsString>) {
             let ran = psl::run(&running, &options, settings.json, started, &supervisor);
             supervisor.finish();
             return ran.unwrap_or_else(|error| fail(&error));
+        }
+        Task::Completions(completion) => {
+            supervisor.finish();
+            exit_after(completions::write(&completion))
         }
         Task::Convert(conversion) => {
             return convert(&conversion, &options, &supervisor).unwrap_or_else(|error| fail(&error));

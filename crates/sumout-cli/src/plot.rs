@@ -70,12 +70,7 @@ pub fn run(
     sumout::write_text(output, &answer.value.svg)?;
     answer.warnings.splice(..0, warnings);
     answer.warnings.iter().for_each(|warning| crate::complain("warning", warning));
-    match report(&answer, output, as_json, read.as_secs_f64()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::invalid(format!("cannot write the answer: {error}")))
-        }
-        _ => Ok(()),
-    }
+    crate::exit_after(report(&answer, output, as_json, read.as_secs_f64()))
 }
 
 /// All rows of a table, and the warnings about it.

@@ -424,3 +424,24 @@ fn a_network_gives_the_same_answers_in_each_format_that_it_is_written_in() {
         assert!(found.len() == 21 && found.iter().zip(&wanted).all(|(a, b)| (a - b).abs() < 1e-14), "{copy}");
     }
 }
+
+#[test]
+fn plot_writes_a_picture_and_leaves_the_old_one_if_it_fails() {
+    let folder = Folder::new().with("seen.csv", "x1,a\n0.25,true\n0.5,\n");
+    let picture = || fs::read_to_string(folder.path("out.svg")).unwrap();
+    assert_eq!(folder.json("plot triangle.wmi -o out.svg")["kind"], "region");
+    assert_eq!(folder.json("plot triangle.wmi --data seen.csv -o out.svg")["kind"], "densities");
+    assert!(picture().contains("data: 2 rows"));
+    assert!(folder.text("plot bakery.bif -e bakery-flat.json --title Bread -o out.svg").contains("exact"));
+    folder.assert_fails("plot bakery.bif Ovn -o out.svg", 2, "`Oven`");
+    folder.assert_fails("plot bakery.bif -o out.png", 2, "must end in .svg");
+    assert!(picture().contains(">Bread<") && picture().contains(">70.9%<"));
+}
+
+#[test]
+fn completions_know_the_options_and_their_values() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = Folder::new().text(&format!("completions {shell}"));
+        assert!(["marginals", "time-limit", "min-cut", "intervals"].iter().all(|word| script.contains(word)));
+    }
+}
