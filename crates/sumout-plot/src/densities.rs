@@ -2,7 +2,7 @@
 //! beside their frequencies.
 
 use rayon::prelude::*;
-use sumout::{Answer, Cases, Domain, Error, Guarantee, Marginal, Result, VarId};
+use sumout::{Answer, Budget, Cases, Domain, Error, Guarantee, Marginal, Result, VarId};
 
 use crate::axis::{self, Axis};
 use crate::curve::Curve;
@@ -27,8 +27,8 @@ struct Panel<'a> {
     domain: &'a Domain,
     marginal: &'a Marginal,
     data: &'a [f64],
-    /// Draws in increasing order, for a real whose density is not known.
-    draws: Vec<f64>,
+    /// The density of a real that varies.
+curve: Option<Curve>,
 }
 
 pub fn draw(subject: &Subject, named: &[VarId], data: &[Cases]) -> Result<Answer<Page>> {
@@ -36,20 +36,20 @@ pub fn draw(subject: &Subject, named: &[VarId], data: &[Cases]) -> Result<Answer
     let shown = shown(subject, named, data)?;
     let columns = Columns::of(subject, data, &shown)?;
     let found = subject.marginals(&shown)?;
-    let mut panels: Vec<_> = (found.value.marginals.iter().zip(&columns.values))
-        .map(|((variable, marginal), data)| {
-            let (name, domain) = (variables.name(*variable).into_owned(), variables.domain(*variable));
-            Panel { name, domain, marginal, data, draws: Vec::new() }
-        })
-        .collect();
+    // An estimate may have used up the time, and its histograms cost nothing to follow.
+    let budget = (found.guarantee == Guarantee::Exact).then(|| subject.exact_budget());
+    let panels = found.value.marginals.par_iter().zip(&columns.values).map(|((variable, marginal), data)| {
+        let (name, domain) = (variables.name(*variable).into_owned(), variables.domain(*variable));
+        let curve = subject.if_in_reach(follow(marginal, data, budget.as_ref()))?.flatten();
+        Ok(Panel { name, domain, marginal, data, curve })
+    });
+    let mut panels = panels.collect::<Result<Vec<_>>>()?;
     let mut answer = found.clone().map(|found| Page { std_error: found.std_error, ..Page::default() });
     draw_unknown(subject, &shown, &mut panels, &mut answer)?;
 
     let across = if panels.len() == 4 { 2 } else { panels.len().min(if panels.len() > 12 { 4 } else { 3 }) };
     let size = [[520.0, 260.0], [360.0, 200.0], [280.0, 170.0]][across.min(3) - 1];
-    let is_slow = answer.guarantee == Guarantee::Exact;
-    let drawn =
-        panels.par_iter().map(|panel| panel.draw(size, subject, is_slow)).collect::<Result<Vec<_>>>()?;
+    let drawn = panels.iter().map(|panel| panel.draw(size)).collect::<Result<Vec<_>>>()?;
     let page = &mut answer.value;
     let corner = |column: usize, row: usize| [column as f64 * (size[0] + GAP), row as f64 * (size[1] + GAP)];
     for (at, (svg, panel)) in drawn.iter().zip(&panels).enumerate() {
@@ -96,14 +96,32 @@ fn shown(subject: &Subject, named: &[VarId], data: &[Cases]) -> Result<Vec<VarId
     Ok(shown)
 }
 
-/// Gives draws to the reals that vary but have no known density, as a sum of other reals does.
+/// The density of a real, where it or the data are worth showing.
+fn follow(marginal: &Marginal, data: &[f64], budget: Option<&Budget>) -> Result<Option<Curve>> {
+    budget.map_or(Ok(()), Budget::check)?;
+    let Some(view) = axis::view(marginal) else { return Ok(None) };
+    let range = axis::padded(histogram(data)?.iter().map(Histogram::range).fold(view, axis::union))?;
+    Curve::of(marginal, range, 40, budget)
+}
+
+/// Of values in increasing order, if there are any.
+fn histogram(values: &[f64]) -> Result<Option<Histogram>> {
+    if values.is_empty() {
+        return Ok(None);
+    }
+    let view = axis::view_of_sorted(values);
+    let is_wide = view[1] - view[0] > 1e-12 * view[1].abs();
+    Ok(Some(Histogram::new(values, if is_wide { view } else { axis::padded(view)? })))
+}
+
+/// Takes a histogram of draws for each real whose density is too slow, or unknown as that of a sum of reals is.
 fn draw_unknown(
     subject: &Subject,
     shown: &[VarId],
     panels: &mut [Panel],
     answer: &mut Answer<Page>,
 ) -> Result<()> {
-    let is_unknown = |panel: &Panel| matches!(panel.marginal, Marginal::Real { distribution: None, variance, .. } if *variance != 0.0);
+    let is_unknown = |panel: &Panel| panel.curve.is_none() && matches!(panel.marginal, Marginal::Real { variance, .. } if *variance != 0.0);
     let (reals, panels): (Vec<VarId>, Vec<_>) =
         shown.iter().copied().zip(panels).filter(|(_, panel)| is_unknown(panel)).unzip();
     let Some(first) = panels.first() else { return Ok(()) };
@@ -117,13 +135,13 @@ fn draw_unknown(
     answer.value.notes.push(format!("A histogram of {count} draws stands for {}.", names.join(", ")));
     for (panel, mut values) in panels.into_iter().zip(draws.value) {
         values.sort_unstable_by(f64::total_cmp);
-        panel.draws = values;
+        panel.curve = histogram(&values)?.map(|bins| bins.curve());
     }
     Ok(())
 }
 
 impl Panel<'_> {
-    fn draw(&self, size: Point, subject: &Subject, is_slow: bool) -> Result<Svg> {
+    fn draw(&self, size: Point) -> Result<Svg> {
         let mut svg = Svg::default();
         let summary = match *self.marginal {
             Marginal::Discrete(ref probabilities) => {
@@ -131,7 +149,7 @@ impl Panel<'_> {
                 String::new()
             }
             Marginal::Real { mean, variance, .. } => {
-                self.density(&mut svg, size, mean, is_slow.then_some(&subject.budget))?;
+                self.density(&mut svg, size, mean)?;
                 text::spread(mean, variance)
             }
         };
@@ -143,21 +161,13 @@ impl Panel<'_> {
         Ok(svg)
     }
 
-    fn density(&self, svg: &mut Svg, size: Point, mean: f64, budget: Option<&sumout::Budget>) -> Result<()> {
-        let histogram = |values: &[f64]| {
-            let Some(view) = (!values.is_empty()).then(|| axis::view_of_sorted(values)) else {
-                return Ok(None);
-            };
-            let is_wide = view[1] - view[0] > 1e-12 * view[1].abs();
-            Ok::<_, Error>(Some(Histogram::new(values, if is_wide { view } else { axis::padded(view)? })))
-        };
-        let (data, draws) = (histogram(self.data)?, histogram(&self.draws)?);
-        let own =
-            draws.as_ref().map(Histogram::range).or_else(|| axis::view(self.marginal)).unwrap_or([mean; 2]);
-        let range = axis::padded(data.iter().map(Histogram::range).fold(own, axis::union))?;
-        let curve = Curve::of(self.marginal, range, 48, budget)?.or(draws.as_ref().map(Histogram::curve));
+    fn density(&self, svg: &mut Svg, size: Point, mean: f64) -> Result<()> {
+        let (data, curve) = (histogram(self.data)?, self.curve.as_ref());
+        let own = curve.map_or([mean; 2], |curve| [curve.points[0][0], curve.points[curve.points.len() - 1][0]]);
+        let range = data.iter().map(Histogram::range).fold(own, axis::union);
+        let range = if curve.is_some() && range[0] < range[1] { range } else { axis::padded(range)? };
         let outline = data.as_ref().map(Histogram::curve);
-        let [low, high] = curve.iter().chain(&outline).map(Curve::extent).fold([0.0; 2], axis::union);
+        let [low, high] = curve.into_iter().chain(&outline).map(Curve::extent).fold([0.0; 2], axis::union);
 
         let top = if high > low { high + 0.05 * (high - low) } else { 1.0 };
         let up = Axis { range: [low, top], length: size[1] - HEAD - FOOT };

@@ -1,12 +1,15 @@
 //! The posterior that is drawn, and the questions that pictures put to it under one time limit.
 
 use sumout::{
-    Answer, Budget, Column, Error, Evidence, Guarantee, Inference, Marginals, Model, Observation, Options,
+    Answer, Budget, Column, Error, Evidence, Guarantee, Inference, Marginals, Method, Seconds, Model, Observation, Options,
     Query, Result, VarId, to_f64,
 };
 
 /// The share of the time that is left which one question may use. An estimate may use all that it is given.
 const QUESTION_TIME: f64 = 0.8;
+
+/// The share for exact densities, where something cheaper may take their place.
+const EXACT_TIME: f64 = 0.2;
 
 /// Draws stop at this many values of all variables together, within these numbers of rows.
 const DRAWN_VALUES: u64 = 4_000_000;
@@ -53,7 +56,7 @@ impl<'a> Subject<'a> {
     pub fn draws(&self, reals: &[VarId]) -> Result<Answer<Vec<Vec<f64>>>> {
         let rows = (DRAWN_VALUES / self.model.variables.len() as u64).clamp(DRAWN_ROWS[0], DRAWN_ROWS[1]);
         let mut lists = vec![Vec::new(); reals.len()];
-        let mut answer = self.ask(1.0, |inference| {
+        let drawn = self.ask(QUESTION_TIME, |inference| {
             inference.sample(rows, |samples| {
                 for (list, real) in lists.iter_mut().zip(reals) {
                     if let Column::Values(values) = &samples.columns[real.index()] {
@@ -62,10 +65,30 @@ impl<'a> Subject<'a> {
                 }
                 Ok(())
             })
-        })?;
-        answer.guarantee = answer.guarantee.max(Guarantee::Estimate);
-        answer.method = sumout::Method::Sampling;
+        });
+        let mut answer = match drawn {
+            Err(Error::OutOfBudget(_)) if lists[0].len() as u64 >= DRAWN_ROWS[0] => {
+                let warnings = vec!["the time limit cut the draws short, so they have no diagnostics".to_owned()];
+                Answer { warnings, ..Answer::exact((), Method::Sampling, Seconds::default()) }
+            }
+            drawn => drawn?,
+        };
+        (answer.guarantee, answer.method) = (Guarantee::Estimate, Method::Sampling);
         Ok(answer.map(|()| lists))
+    }
+
+    /// Starts the clock for following exact densities, each value of which may be an integral of its own.
+    pub fn exact_budget(&self) -> Budget {
+        self.budget.share(if self.options.exact { 1.0 } else { EXACT_TIME })
+    }
+
+    /// The result of work under [`Self::exact_budget`]; `None` if it is out of reach, and the user can do without it.
+    pub fn if_in_reach<T>(&self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(error) if self.options.exact || error == Error::Interrupted => Err(error),
+            Err(error) if error.is_out_of_budget() || matches!(error, Error::Unsupported(_)) => Ok(None),
+            result => result.map(Some),
+        }
     }
 
     /// Whether a variable is known to have one state or value.

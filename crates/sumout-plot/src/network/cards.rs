@@ -67,8 +67,8 @@ impl<'a> Card<'a> {
         Self { name, domain, marginal, is_fixed, has_evidence, is_named }
     }
 
-    /// The card, and its size.
-    pub fn full(&self, budget: Option<&Budget>) -> Result<(Svg, Point)> {
+    /// The card, and its size. A density that does not fit the `budget` is left out.
+    pub fn full(&self, subject: &Subject, budget: Option<&Budget>) -> Result<(Svg, Point)> {
         let width =
             |inner: f64| (inner.max(NAME.width(&self.name)) + 2.0 * PAD).clamp(WIDTHS[0], WIDTHS[1]).ceil();
         let mut svg = Svg::default();
@@ -103,8 +103,8 @@ impl<'a> Card<'a> {
                         axis::padded([lower.max(low - tail), upper.min(high + tail)])
                     })
                     .transpose()?;
-                let curve =
-                    range.map(|range| Curve::of(self.marginal, range, 10, budget)).transpose()?.flatten();
+                let curve = range.map(|range| Curve::of(self.marginal, range, 10, budget)).transpose();
+let curve = subject.if_in_reach(curve)?.flatten().flatten();
                 let height = HEAD + ROW + if curve.is_some() { 40.0 } else { 6.0 };
                 let size = [width(Font::PLAIN.width(&summary)), height];
                 self.frame(&mut svg, size);

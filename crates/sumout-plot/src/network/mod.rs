@@ -29,10 +29,11 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
     let graph = Graph::of(subject, named)?;
     let found = subject.marginals(&graph.variables)?;
     let is_compact = graph.variables.len() > MAX_CARDS;
-    let budget = (found.guarantee == Guarantee::Exact).then_some(&subject.budget);
+    // An estimate may have used up the time, and its histograms cost nothing to follow.
+let budget = (found.guarantee == Guarantee::Exact).then(|| subject.exact_budget());
     let cards = found.value.marginals.par_iter().map(|(variable, marginal)| {
         let card = Card::new(subject, *variable, marginal, named.contains(variable));
-        if is_compact { Ok(card.compact()) } else { card.full(budget) }
+        if is_compact { Ok(card.compact()) } else { card.full(subject, budget.as_ref()) }
     });
     let cards = cards.collect::<Result<Vec<_>>>()?;
     let sizes: Vec<_> = cards.iter().map(|card| card.1).chain(vec![[SQUARE; 2]; graph.factors]).collect();

@@ -57,9 +57,9 @@ impl Mesh {
         }
     }
 
-    /// Rings that end where they start.
-    pub fn above(&self, level: f64) -> Vec<Vec<Point>> {
-        let is_inside = |node: usize| self.nodes[node].1 > level;
+    /// Around where a measure of the value is above a level. Each ring ends where it starts.
+    pub fn above(&self, level: f64, measure: fn(f64) -> f64) -> Vec<Vec<Point>> {
+        let is_inside = |node: usize| measure(self.nodes[node].1) > level;
         // From the edge by which an outline enters a triangle to that by which it leaves, each with its inner node first.
         let mut next = BTreeMap::new();
         for &[a, b, c] in &self.triangles {
@@ -70,7 +70,7 @@ impl Mesh {
         }
         let crossing = |edge: [usize; 2]| {
             let [(inner, high), (outer, low)] = edge.map(|node| self.nodes[node]);
-            between(inner, outer, (high - level) / (high - low))
+            between(inner, outer, (measure(high) - level) / (measure(high) - measure(low)))
         };
         let mut rings = Vec::new();
         while let Some((first, second)) = next.pop_first() {

@@ -14,20 +14,16 @@ use crate::axis;
 use crate::curve::{Curve, grid};
 use crate::subject::Subject;
 
-/// The share of the time that exact slices get, if draws may take their place.
-const EXACT_TIME: f64 = 0.2;
+
 /// A density that falls to zero from below this may only have left the range of doubles.
 const UNDERFLOW: f64 = 1e-200;
 
-/// Whether draws might succeed where exact slices failed so.
-pub fn may_be_estimated(error: &Error) -> bool {
-    *error != Error::Interrupted && (error.is_out_of_budget() || matches!(error, Error::Unsupported(_)))
-}
+
 
 /// From the exact marginals of the two reals.
 pub fn slices(subject: &Subject, found: &Marginals) -> Result<Vec<Slice>> {
     let [(x, across), (y, up)] = [0, 1].map(|at| &found.marginals[at]);
-    let budget = subject.budget.share(if subject.options.exact { 1.0 } else { EXACT_TIME });
+    let budget = subject.exact_budget();
     let range = view(subject, *y, up)?;
     let mut slicer = Slicer { subject, budget, reals: [*x, *y], range, total: found.mass.clone() };
     if !slicer.total.is_known() {
@@ -111,7 +107,7 @@ impl Slicer<'_> {
         };
         if curve.breaks.iter().any(fades) {
             curve = Curve::trace(&places, |y| match distribution.pdf(y) {
-                0.0 => Ok(at_point(y)?.min(f64::MIN_POSITIVE)),
+                0.0 => Ok(at_point(y)?.abs().min(f64::MIN_POSITIVE)),
                 value => Ok(value),
             })?;
         }

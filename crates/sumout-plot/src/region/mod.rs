@@ -15,7 +15,7 @@ use self::slices::Slice;
 use crate::axis::{self, Axis};
 use crate::page::{Mark, Page};
 use crate::subject::{Subject, include};
-use crate::svg::{Font, INK, LINE, PALE_BLUE, Path, Point, Px, Svg, simplified};
+use crate::svg::{Font, INK, LINE, PALE_BLUE, PALE_ORANGE, Path, Point, Px, Svg, simplified};
 use crate::text;
 
 const SIDE: f64 = 400.0;
@@ -39,10 +39,9 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
     }
     let mut answer = found.clone().map(|_| Page::default());
     let attempt = (found.guarantee == Guarantee::Exact).then(|| exact::slices(subject, &found.value));
-    let slices = match attempt {
-        Some(Ok(slices)) => slices,
-        Some(Err(error)) if subject.options.exact || !exact::may_be_estimated(&error) => return Err(error),
-        _ => {
+    let slices = match attempt.map(|slices| subject.if_in_reach(slices)).transpose()?.flatten() {
+Some(slices) => slices,
+None => {
             let draws = subject.draws(&[x, y])?;
             answer.guarantee = Guarantee::Exact;
             include(&mut answer, &draws);
@@ -51,13 +50,7 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
             draws::slices(subject, [x, y], &draws.value)?
         }
     };
-    match slices::extent(&slices) {
-        [low, _] if low < 0.0 => {
-            return Err(Error::Unsupported("the density is negative in places, so it has no region".into()));
-        }
-        [_, high] if high <= f64::MIN_POSITIVE => return Err(no_density()),
-        _ => {}
-    }
+    if slices::extent(&slices)[1] <= f64::MIN_POSITIVE { return Err(no_density()); }
     let is_outlined = answer.guarantee == Guarantee::Exact;
     let page = &mut answer.value;
     paint(page, &slices, [&names[0], &names[1]], is_outlined);
@@ -90,13 +83,15 @@ fn paint(page: &mut Page, slices: &[Slice], names: [&str; 2], is_outlined: bool)
     let (svg, left) = (&mut page.body, up.label_width() + 22.0);
     svg.open([left, 4.0], "");
     for band in 0..if is_flat { 1 } else { bands } {
-        let mut path = Path::default();
-        mesh.above(level(band)).iter().for_each(|ring| path.polygon(&simplified(ring)));
         let colour = if is_flat { PALE_BLUE.to_owned() } else { colour(band, bands) };
-        svg.path_with("band", &path, format_args!("fill=\"{colour}\" fill-rule=\"evenodd\""));
+fill(svg, "band", &mesh.above(level(band), |value| value), &colour);
+    }
+    if slices::extent(slices)[0] < 0.0 {
+        fill(svg, "negative", &mesh.above(0.0, |value| -value), PALE_ORANGE);
+        page.key.push((Mark::Block(PALE_ORANGE), "negative density".to_owned()));
     }
     svg.rect_with("frame", [0.0, 0.0], [SIDE, SIDE], format_args!("fill=\"none\" stroke=\"{LINE}\""));
-    let outline = outline(&mesh.above(0.0));
+    let outline = outline(&mesh.above(0.0, f64::abs));
     if is_outlined && !outline.is_empty() {
         page.key.push((Mark::Line(INK), "edge of the support".to_owned()));
         svg.stroke("support", &outline, INK, 1.4);
@@ -117,6 +112,12 @@ fn paint(page: &mut Page, slices: &[Slice], names: [&str; 2], is_outlined: bool)
         page.size[0] += 18.0 + scale(svg, bands, step);
         svg.close();
     }
+}
+
+fn fill(svg: &mut Svg, part: &str, rings: &[Vec<Point>], colour: &str) {
+    let mut path = Path::default();
+    rings.iter().for_each(|ring| path.polygon(&simplified(ring)));
+    svg.path_with(part, &path, format_args!("fill=\"{colour}\" fill-rule=\"evenodd\""));
 }
 
 /// The rings, without their parts along the frame, where the support goes on.

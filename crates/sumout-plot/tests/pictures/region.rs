@@ -117,3 +117,11 @@ fn an_estimate_keeps_the_edges_of_the_constraints() {
     assert!(drawing.parts("support").is_empty());
     assert_density(&drawing, 0.2, |x, y| if x < y { 0.75 * (2.0 + y) } else { 0.0 });
 }
+
+#[test]
+fn a_negative_density_has_a_colour_of_its_own() {
+    let drawing = region("real x, y in [0, 1]\nweight x + y - 0.5");
+    assert_corners(&drawing, &[[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]);
+    let is_negative = |point| drawing.parts("negative")[0].covers(place(&drawing, point));
+    assert_eq!([[0.24, 0.25], [0.26, 0.25]].map(is_negative), [true, false]);
+}
