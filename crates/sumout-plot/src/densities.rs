@@ -28,7 +28,7 @@ struct Panel<'a> {
     marginal: &'a Marginal,
     data: &'a [f64],
     /// The density of a real that varies.
-curve: Option<Curve>,
+    curve: Option<Curve>,
 }
 
 pub fn draw(subject: &Subject, named: &[VarId], data: &[Cases]) -> Result<Answer<Page>> {
@@ -121,7 +121,9 @@ fn draw_unknown(
     panels: &mut [Panel],
     answer: &mut Answer<Page>,
 ) -> Result<()> {
-    let is_unknown = |panel: &Panel| panel.curve.is_none() && matches!(panel.marginal, Marginal::Real { variance, .. } if *variance != 0.0);
+    let is_unknown = |panel: &Panel| {
+        panel.curve.is_none() && matches!(panel.marginal, Marginal::Real { variance, .. } if *variance != 0.0)
+    };
     let (reals, panels): (Vec<VarId>, Vec<_>) =
         shown.iter().copied().zip(panels).filter(|(_, panel)| is_unknown(panel)).unzip();
     let Some(first) = panels.first() else { return Ok(()) };
@@ -163,7 +165,8 @@ impl Panel<'_> {
 
     fn density(&self, svg: &mut Svg, size: Point, mean: f64) -> Result<()> {
         let (data, curve) = (histogram(self.data)?, self.curve.as_ref());
-        let own = curve.map_or([mean; 2], |curve| [curve.points[0][0], curve.points[curve.points.len() - 1][0]]);
+        let own =
+            curve.map_or([mean; 2], |curve| [curve.points[0][0], curve.points[curve.points.len() - 1][0]]);
         let range = data.iter().map(Histogram::range).fold(own, axis::union);
         let range = if curve.is_some() && range[0] < range[1] { range } else { axis::padded(range)? };
         let outline = data.as_ref().map(Histogram::curve);

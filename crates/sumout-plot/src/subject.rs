@@ -1,8 +1,8 @@
 //! The posterior that is drawn, and the questions that pictures put to it under one time limit.
 
 use sumout::{
-    Answer, Budget, Column, Error, Evidence, Guarantee, Inference, Marginals, Method, Seconds, Model, Observation, Options,
-    Query, Result, VarId, to_f64,
+    Answer, Budget, Column, Error, Evidence, Guarantee, Inference, Marginals, Method, Model, Observation,
+    Options, Query, Result, Seconds, VarId, to_f64,
 };
 
 /// The share of the time that is left which one question may use. An estimate may use all that it is given.
@@ -68,7 +68,8 @@ impl<'a> Subject<'a> {
         });
         let mut answer = match drawn {
             Err(Error::OutOfBudget(_)) if lists[0].len() as u64 >= DRAWN_ROWS[0] => {
-                let warnings = vec!["the time limit cut the draws short, so they have no diagnostics".to_owned()];
+                let warnings =
+                    vec!["the time limit cut the draws short, so they have no diagnostics".to_owned()];
                 Answer { warnings, ..Answer::exact((), Method::Sampling, Seconds::default()) }
             }
             drawn => drawn?,

@@ -104,7 +104,7 @@ impl<'a> Card<'a> {
                     })
                     .transpose()?;
                 let curve = range.map(|range| Curve::of(self.marginal, range, 10, budget)).transpose();
-let curve = subject.if_in_reach(curve)?.flatten().flatten();
+                let curve = subject.if_in_reach(curve)?.flatten().flatten();
                 let height = HEAD + ROW + if curve.is_some() { 40.0 } else { 6.0 };
                 let size = [width(Font::PLAIN.width(&summary)), height];
                 self.frame(&mut svg, size);

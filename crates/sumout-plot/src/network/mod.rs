@@ -30,7 +30,7 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
     let found = subject.marginals(&graph.variables)?;
     let is_compact = graph.variables.len() > MAX_CARDS;
     // An estimate may have used up the time, and its histograms cost nothing to follow.
-let budget = (found.guarantee == Guarantee::Exact).then(|| subject.exact_budget());
+    let budget = (found.guarantee == Guarantee::Exact).then(|| subject.exact_budget());
     let cards = found.value.marginals.par_iter().map(|(variable, marginal)| {
         let card = Card::new(subject, *variable, marginal, named.contains(variable));
         if is_compact { Ok(card.compact()) } else { card.full(subject, budget.as_ref()) }

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Instant;
 
 use sumout::{
-    Budget, Error, Evidence, Inference, Marginal, Marginals, Mass, Observation, Options, Rational, Result,
-    VarId,
+    Answer, Budget, Error, Evidence, Inference, Marginal, Marginals, Mass, Observation, Options, Rational,
+    Result, SIGNED, VarId,
 };
 
 use super::slices::{self, STEPS, Slice};
@@ -14,22 +14,20 @@ use crate::axis;
 use crate::curve::{Curve, grid};
 use crate::subject::Subject;
 
-
 /// A density that falls to zero from below this may only have left the range of doubles.
 const UNDERFLOW: f64 = 1e-200;
 
-
-
 /// From the exact marginals of the two reals.
-pub fn slices(subject: &Subject, found: &Marginals) -> Result<Vec<Slice>> {
+pub fn slices(subject: &Subject, found: &Answer<Marginals>) -> Result<Vec<Slice>> {
+    let (is_signed, found) = (found.warnings.iter().any(|warning| warning == SIGNED), &found.value);
     let [(x, across), (y, up)] = [0, 1].map(|at| &found.marginals[at]);
     let budget = subject.exact_budget();
-    let range = view(subject, *y, up)?;
+    let range = view(subject, *y, up, is_signed)?;
     let mut slicer = Slicer { subject, budget, reals: [*x, *y], range, total: found.mass.clone() };
     if !slicer.total.is_known() {
         slicer.total = slicer.ask(subject.evidence, |inference| inference.partition())?.value;
     }
-    let places = places(view(subject, *x, across)?, across, &slicer.budget)?;
+    let places = places(view(subject, *x, across, is_signed)?, across, &slicer.budget)?;
     let (started, allowed, done) = (Instant::now(), slicer.budget.time_left(), AtomicU32::new(0));
     slices::sweep(&places, |x| {
         let curve = slicer.trace(x)?;
@@ -59,14 +57,14 @@ fn seeds(marginal: &Marginal) -> &[f64] {
     if let Marginal::Real { quantiles: Some(quantiles), .. } = marginal { quantiles } else { &[] }
 }
 
-/// Where a real has only moments, four standard deviations each way.
-fn view(subject: &Subject, real: VarId, marginal: &Marginal) -> Result<[f64; 2]> {
+/// Where a real has only moments, four standard deviations each way. Those of a signed weight say less than bounds do.
+fn view(subject: &Subject, real: VarId, marginal: &Marginal, is_signed: bool) -> Result<[f64; 2]> {
     let [lower, upper] = axis::bounds(subject.model.variables.domain(real));
     axis::padded(axis::view(marginal).unwrap_or_else(|| match *marginal {
-        Marginal::Real { mean, variance, .. } => {
-            [-4.0, 4.0].map(|reach| (mean + reach * variance.sqrt()).max(lower).min(upper))
+        Marginal::Real { mean, variance, .. } if !(is_signed && (upper - lower).is_finite()) => {
+            [-4.0, 4.0].map(|reach| (mean + reach * variance.abs().sqrt()).max(lower).min(upper))
         }
-        Marginal::Discrete(_) => [lower, upper],
+        _ => [lower, upper],
     }))
 }
 

@@ -38,10 +38,10 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
         return Err(no_density());
     }
     let mut answer = found.clone().map(|_| Page::default());
-    let attempt = (found.guarantee == Guarantee::Exact).then(|| exact::slices(subject, &found.value));
+    let attempt = (found.guarantee == Guarantee::Exact).then(|| exact::slices(subject, &found));
     let slices = match attempt.map(|slices| subject.if_in_reach(slices)).transpose()?.flatten() {
-Some(slices) => slices,
-None => {
+        Some(slices) => slices,
+        None => {
             let draws = subject.draws(&[x, y])?;
             answer.guarantee = Guarantee::Exact;
             include(&mut answer, &draws);
@@ -50,7 +50,9 @@ None => {
             draws::slices(subject, [x, y], &draws.value)?
         }
     };
-    if slices::extent(&slices)[1] <= f64::MIN_POSITIVE { return Err(no_density()); }
+    if slices::extent(&slices)[1] <= f64::MIN_POSITIVE {
+        return Err(no_density());
+    }
     let is_outlined = answer.guarantee == Guarantee::Exact;
     let page = &mut answer.value;
     paint(page, &slices, [&names[0], &names[1]], is_outlined);
@@ -84,7 +86,7 @@ fn paint(page: &mut Page, slices: &[Slice], names: [&str; 2], is_outlined: bool)
     svg.open([left, 4.0], "");
     for band in 0..if is_flat { 1 } else { bands } {
         let colour = if is_flat { PALE_BLUE.to_owned() } else { colour(band, bands) };
-fill(svg, "band", &mesh.above(level(band), |value| value), &colour);
+        fill(svg, "band", &mesh.above(level(band), |value| value), &colour);
     }
     if slices::extent(slices)[0] < 0.0 {
         fill(svg, "negative", &mesh.above(0.0, |value| -value), PALE_ORANGE);

@@ -120,8 +120,8 @@ fn an_estimate_keeps_the_edges_of_the_constraints() {
 
 #[test]
 fn a_negative_density_has_a_colour_of_its_own() {
-    let drawing = region("real x, y in [0, 1]\nweight x + y - 0.5");
+    let drawing = region("real x, y in [0, 1]\nweight x + y - 0.9");
     assert_corners(&drawing, &[[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]]);
     let is_negative = |point| drawing.parts("negative")[0].covers(place(&drawing, point));
-    assert_eq!([[0.24, 0.25], [0.26, 0.25]].map(is_negative), [true, false]);
+    assert_eq!([[0.44, 0.45], [0.46, 0.45]].map(is_negative), [true, false]);
 }
