@@ -32,7 +32,7 @@ mod task;
 mod value;
 
 pub use explanation::explain;
-pub use questions::{expect, marginals, partition};
+pub use questions::{expect, marginals, moments, partition};
 use sumout_model::Method;
 
 /// The methods of this crate.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use sumout_compile::{Factorisation, GateId};
 use sumout_convex::{Halt, Step};
-use sumout_hybrid::{check_weights, finish_expectations, fixed_marginal, is_improper, zero_mass};
+use sumout_hybrid::{Moments, check_weights, finish_expectations, fixed_marginal, is_improper, zero_mass};
 use sumout_model::{
     Answer, Budget, Error, Evidence, ExprId, Marginal, Marginals, Mass, Method, Model, Query, QueryResult,
     Result, SIGNED, Seconds, VarId,
@@ -100,9 +100,21 @@ pub fn expect(
     settings: &Settings,
     budget: &Budget,
 ) -> Result<Answer<Vec<QueryResult>>> {
+    Ok(moments(model, evidence, queries, settings, budget)?.map(|(_, results)| results))
+}
+
+/// The same as [`expect`], with the Z that it divided by.
+pub fn moments(
+    model: &Model,
+    evidence: &Evidence,
+    queries: &[Query],
+    settings: &Settings,
+    budget: &Budget,
+) -> Result<Answer<Moments>> {
     let expressions: Vec<_> = queries.iter().map(|query| query.expression).collect();
     let mut session = Session::new(model, evidence, &expressions, settings, budget)?;
-    let sign = session.mass()?.sign;
+    let mass = session.mass()?;
+    let sign = mass.sign;
     let integrator =
         session.integrator.as_mut().filter(|_| sign != 0).ok_or_else(|| zero_mass(model, evidence))?;
     budget.begin("integrating", queries.len() as f64);
@@ -114,7 +126,7 @@ pub fn expect(
         budget.advance(1.0)?;
     }
     let is_signed = sign < 0 || finds_negative(integrator).map_err(|halt| refusal(halt, settings))?;
-    finish_expectations(model, queries, session.answer(results), || Ok(is_signed))
+    finish_expectations(model, queries, session.answer((mass, results)), || Ok(is_signed))
 }
 
 /// The posterior of each target.

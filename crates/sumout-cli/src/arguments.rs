@@ -125,6 +125,8 @@ pub enum Task {
     Predict(crate::predict::Scoring),
     /// Run a project of Probabilistic Soft Logic: learn, infer, evaluate, and write the results
     Psl(Box<crate::psl::Running>),
+    /// Fit a model's parameters, or a network's tables, to rows of data by maximum likelihood
+    Learn(crate::learn::Learning),
     /// Write a model in another format: .wmi, .smt2, density .json, .bif, .xmlbif, .uai or .LG; or the integer program of `map`: .lp or .mps
     #[command(after_help = "Examples:\n  sumout convert examples/triangle.json triangle.smt2\n  \
                             sumout convert examples/grid.uai grid.mps -e examples/grid.uai.evid")]

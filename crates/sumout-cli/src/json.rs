@@ -83,7 +83,7 @@ pub fn mass<M: SerializeMap>(object: &mut M, mass: &Mass) -> Result<(), M::Error
 }
 
 /// Writes a field only if it has a value.
-fn optional<M: SerializeMap>(
+pub fn optional<M: SerializeMap>(
     object: &mut M,
     key: &str,
     value: Option<impl Serialize>,

@@ -5,6 +5,7 @@ mod arguments;
 mod completions;
 mod joint;
 mod json;
+mod learn;
 mod numbers;
 mod plot;
 mod points;
@@ -49,6 +50,11 @@ pub fn main(words: impl IntoIterator<Item = OsString>) {
             let scored = predict::run(&scoring, &options, settings.json, started, &supervisor);
             supervisor.finish();
             return scored.unwrap_or_else(|error| fail(&error));
+        }
+        Task::Learn(learning) => {
+            let learned = learn::run(&learning, &options, settings.json, started, &supervisor);
+            supervisor.finish();
+            return learned.unwrap_or_else(|error| fail(&error));
         }
         Task::Plot(drawing) => {
             let drawn = plot::run(&drawing, &options, settings.json, started, &supervisor);

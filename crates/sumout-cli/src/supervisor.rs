@@ -143,10 +143,13 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("the template is well formed").progress_chars("=> ")
 }
 
-/// The best so far, the bound and the gap: as costs for a cost network, and otherwise as logs.
+/// The best so far, the bound and the gap: as costs for a cost network, and otherwise as logs. Learning has no bound.
 pub fn standing(Scores { best, bound }: Scores, encoding: Encoding) -> String {
     let shown =
         |number: f64| if number.abs() < f64::MAX { Rounded(number).to_string() } else { "-".to_owned() };
+    if bound.is_nan() {
+        return format!("log-likelihood {}", shown(best));
+    }
     let (name, [best, bound], gap) = match encoding {
         Encoding::Costs(scale) => ("cost", [best, bound].map(|log| as_cost(log, scale)), bound - best),
         _ => ("ln score", [best, bound], bound - best),

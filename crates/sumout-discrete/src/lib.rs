@@ -12,6 +12,7 @@ pub mod belief_propagation;
 mod circuit;
 mod clock;
 mod cluster;
+mod counter;
 mod dense;
 mod elimination;
 mod kernel;
@@ -34,6 +35,7 @@ mod wide;
 pub use ancestry::Ancestry;
 pub use circuit::Circuit;
 pub use cluster::{Cluster, sum_parts};
+pub use counter::{Counter, Counts};
 pub use elimination::{
     explain, map, marginals, marginals_on, max_marginals, partition, partition_on, zero_mass,
 };

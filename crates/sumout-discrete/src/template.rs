@@ -1,6 +1,6 @@
 //! One plan for many networks of the same shape, which differ only in the entries of their tables.
 
-use sumout_model::{Budget, Bytes, Ragged, Result, VarId};
+use sumout_model::{Budget, Bytes, Error, Ragged, Result, VarId};
 use sumout_tree::{Effort, Family, Hypergraph, Node};
 
 use crate::dense::{Axis, Dense};
@@ -40,6 +40,22 @@ impl Template {
         let passes = if with_posteriors { Passes::Both } else { Passes::Totals };
         let plan = Plan::with_costs(graph, (3.0 * stored) as usize, &COSTS, EFFORT, budget)?;
         Ok(plan.ok().map(|plan| Self { plan, passes }))
+    }
+
+    /// Plans for so many `sums` with posteriors. Fails if one does not fit in memory.
+    pub fn fitting(states: Vec<f64>, scopes: Ragged<VarId>, sums: f64, budget: &Budget) -> Result<Self> {
+        let graph = Hypergraph::new(states, scopes);
+        let stored: f64 = graph.scopes().iter().map(|scope| graph.entries(scope)).sum();
+        let effort = Effort { passes: sums * Passes::Both.cost(), limit: 1e9, ..EFFORT };
+        let (width, needed) = match Plan::with_costs(graph, (3.0 * stored) as usize, &COSTS, effort, budget)?
+        {
+            Ok(plan) if plan.memory(Passes::Both) <= budget.memory => {
+                return Ok(Self { plan, passes: Passes::Both });
+            }
+            Ok(plan) => (plan.tree.width(), plan.memory(Passes::Both)),
+            Err(hopeless) => (hopeless.width, hopeless.memory),
+        };
+        Err(Error::TooWide { width, needed, limit: budget.memory })
     }
 
     /// The predicted time of one [`Self::sum`].

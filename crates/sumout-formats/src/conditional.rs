@@ -6,7 +6,7 @@ use sumout_model::{Error, Model, Result, Tables, VarId, Variables};
 pub const MAX_IMPLIED_ENTRIES: usize = 1 << 26;
 
 /// How far from 1 the sum of a row may be: 1%, and room for rounding so that 0.33 three times passes.
-const SUM_TOLERANCE: f64 = 0.01 + 1e-12;
+pub(crate) const SUM_TOLERANCE: f64 = 0.01 + 1e-12;
 
 /// What the rows of a format may sum to.
 #[derive(Clone, Copy, Default)]

@@ -2,7 +2,7 @@
 
 use sumout_model::{Domain, Encoding, Error, FactorId, Model, Result, TableRef, VarId};
 
-use crate::conditional::{Rows, Sums};
+use crate::conditional::{Rows, SUM_TOLERANCE, Sums};
 use crate::text::{Cursor, legible};
 
 /// A network as it is read.
@@ -81,6 +81,15 @@ impl<'a> Network<'a> {
 pub(crate) fn conditional_tables<'a>(model: &'a Model, format: &str) -> Result<Vec<TableRef<'a>>> {
     /// How far rounding alone takes the sum of a row from 1.
     const ROUNDING: f64 = 1e-12;
+    tables_within(model, format, ROUNDING)
+}
+
+/// Whether a model is a conditional table for each variable, with no cycle and with rows within 1% of summing to 1.
+pub fn is_bayesian_network(model: &Model) -> bool {
+    tables_within(model, "", SUM_TOLERANCE).is_ok()
+}
+
+fn tables_within<'a>(model: &'a Model, format: &str, tolerance: f64) -> Result<Vec<TableRef<'a>>> {
     let refusal = |reason| Error::invalid(format!("{format} holds only Bayesian networks, and {reason}"));
     let variables = &model.variables;
     if !model.is_tabular() {
@@ -96,7 +105,7 @@ pub(crate) fn conditional_tables<'a>(model: &'a Model, format: &str) -> Result<V
         };
         let (name, width) = (variables.name(child), variables.states(child).unwrap_or(1) as usize);
         let mut sums = table.values.chunks(width).map(|row| row.iter().sum::<f64>());
-        if let Some(sum) = sums.find(|sum| (sum - 1.0).abs() > ROUNDING) {
+        if let Some(sum) = sums.find(|sum| (sum - 1.0).abs() > tolerance) {
             return Err(refusal(format!("a row of table {id} sums to {sum} over `{name}`; write .uai")));
         }
         if table_of[child.index()].replace(FactorId(id)).is_some() {

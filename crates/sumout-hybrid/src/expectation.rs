@@ -5,7 +5,7 @@
 
 use sumout_compile::{Factorisation, GateId};
 use sumout_model::{
-    Answer, Budget, Error, Evidence, Model, Query, QueryResult, Rational, Result, SIGNED, to_f64,
+    Answer, Budget, Error, Evidence, Mass, Model, Query, QueryResult, Rational, Result, SIGNED, to_f64,
 };
 
 use crate::arithmetic::{Arithmetic, Attempt, Fitting};
@@ -24,6 +24,20 @@ pub fn expect(
     arithmetic: Arithmetic,
     budget: &Budget,
 ) -> Result<Answer<Vec<QueryResult>>> {
+    Ok(moments(model, evidence, queries, arithmetic, budget)?.map(|(_, results)| results))
+}
+
+/// Z, and the results of some queries.
+pub type Moments = (Mass, Vec<QueryResult>);
+
+/// The same as [`expect`], with the Z that it divided by.
+pub fn moments(
+    model: &Model,
+    evidence: &Evidence,
+    queries: &[Query],
+    arithmetic: Arithmetic,
+    budget: &Budget,
+) -> Result<Answer<Moments>> {
     let mut attempt = Attempt::start(arithmetic, budget);
     let expressions: Vec<_> = queries.iter().map(|query| query.expression).collect();
     let (mut density, terms) = Factorisation::new(model, evidence, &expressions, budget)?;
@@ -47,21 +61,21 @@ pub fn expect(
 pub fn finish_expectations(
     model: &Model,
     queries: &[Query],
-    mut answer: Answer<Vec<QueryResult>>,
+    mut answer: Answer<Moments>,
     finds_negative: impl FnOnce() -> Result<bool>,
-) -> Result<Answer<Vec<QueryResult>>> {
+) -> Result<Answer<Moments>> {
     let is_formula = |query: &Query| model.expressions.sort(query.expression) == sumout_model::Sort::Formula;
     let improper = |(query, result): (&Query, &QueryResult)| {
         is_formula(query) && !(-1e-9..=1.0 + 1e-9).contains(&result.value)
     };
-    let is_signed = queries.iter().zip(&answer.value).any(improper) || finds_negative()?;
+    let is_signed = queries.iter().zip(&answer.value.1).any(improper) || finds_negative()?;
     let warning = is_signed.then(|| SIGNED.to_owned());
     for (_, result) in
-        queries.iter().zip(&mut answer.value).filter(|(query, _)| is_formula(query) && warning.is_none())
+        queries.iter().zip(&mut answer.value.1).filter(|(query, _)| is_formula(query) && warning.is_none())
     {
         result.value = result.value.clamp(0.0, 1.0);
     }
-    if let Some(result) = answer.value.iter().find(|result| !result.value.is_finite()) {
+    if let Some(result) = answer.value.1.iter().find(|result| !result.value.is_finite()) {
         return Err(Error::NoAnswer(format!(
             "the value of `{}` is beyond the range of a double",
             result.query
@@ -101,7 +115,7 @@ impl<'a> Expectations<'a> {
     }
 
     /// `None` if the mass is zero.
-    pub fn exact(&self, allowance: f64) -> Result<Option<Vec<QueryResult>>> {
+    pub fn exact(&self, allowance: f64) -> Result<Option<Moments>> {
         for &(index, term, _) in &self.summands {
             self.of_query(index, exact::check_term(self.density, term))?;
         }
@@ -125,11 +139,11 @@ impl<'a> Expectations<'a> {
             rational: Some(sum),
             std_error: None,
         };
-        Ok(Some(self.labels.iter().zip(sums).map(result).collect()))
+        Ok(Some((mass.reduced().into(), self.labels.iter().zip(sums).map(result).collect())))
     }
 
     /// `None` if the support has no volume.
-    pub fn fitted(&self, on_peaks: bool) -> Result<Option<Fitting<Vec<QueryResult>>>> {
+    pub fn fitted(&self, on_peaks: bool) -> Result<Option<Fitting<Moments>>> {
         let circuit = &self.density.circuit;
         let degree = self.summands.iter().map(|summand| circuit.degree(summand.1)).max().unwrap_or(0);
         let Some(mut runs) = Runs::new(self.structure, Focus::tails(on_peaks, degree), self.budget)? else {
@@ -166,7 +180,10 @@ impl<'a> Expectations<'a> {
                 std_error: discrepancy.map(|_| (value - other).abs().max(1e-10 * value.abs())),
             }
         };
-        Ok(Some(Fitting { value: self.labels.iter().zip(&sums).map(result).collect(), discrepancy }))
+        Ok(Some(Fitting {
+            value: (mass.mass(), self.labels.iter().zip(&sums).map(result).collect()),
+            discrepancy,
+        }))
     }
 
     /// Integrates the density times a term.

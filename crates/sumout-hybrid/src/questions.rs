@@ -86,7 +86,8 @@ pub fn marginals(
     let no_mass = || zero_mass(model, evidence);
     let exact = |allowance| {
         let (mass, local) = Exact::new(&structure, allowance, budget)?.marginals(&sites)?;
-        let shares = if summed.is_empty() { Some(Vec::new()) } else { shares.exact(allowance)? };
+        let shares =
+            if summed.is_empty() { Some(Vec::new()) } else { shares.exact(allowance)?.map(|own| own.1) };
         let shares = shares.filter(|_| !mass.is_zero()).ok_or_else(no_mass)?;
         Ok(assemble(mass.reduced().into(), local, shares, None))
     };
@@ -94,6 +95,7 @@ pub fn marginals(
         let mut runs = Runs::new(&structure, Focus::tails(on_peaks, 2), budget)?.ok_or_else(no_mass)?;
         let (mass, local) = runs.marginals(&sites, warning.is_none())?;
         let shares = if summed.is_empty() { None } else { shares.fitted(on_peaks)? };
+        let shares = shares.map(|Fitting { value, discrepancy }| Fitting { value: value.1, discrepancy });
         let (mass, shares) =
             (mass.mass(), shares.unwrap_or(Fitting { value: Vec::new(), discrepancy: None }));
         let differences =

@@ -1,7 +1,33 @@
-//! Maximum-likelihood learning.
+//! Maximum-likelihood learning. `docs/learning.md` describes the methods.
+//!
+//! `family` splits the log of a model's weight into coefficients and statistics, `features` reads those at a row, and
+//! `data` adds them up. `passes` finds their means under the model: from `tables` that are planned once, from lists of
+//! `choices`, or from an [`Engine`]. An exact `likelihood`, a `pseudo`-likelihood or `sampled` gradients then go to the
+//! `optimiser`, except that a Bayesian `network` is counted. A [`Study`] chooses among these.
 
+mod choices;
+mod data;
+mod engine;
+mod entangled;
+mod entries;
+mod family;
+mod features;
+mod fit;
+mod likelihood;
+mod network;
 mod optimiser;
+mod passes;
+mod point;
+mod pseudo;
+mod sampled;
+mod study;
+mod tables;
+mod tally;
 
+pub use data::Origin;
+pub use engine::Engine;
+pub use fit::{Fit, Parameter, Score, Training};
 pub use optimiser::{
     Goal, Likelihood, MAX_DENSE, Matrix, Maximum, Penalty, Sampled, Scatter, Slope, Value, ascend, maximise,
 };
+pub use study::Study;

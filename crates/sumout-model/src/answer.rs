@@ -54,6 +54,8 @@ pub enum Method {
     Sampling,
     /// Bounds on Z by weighted mini-buckets, and estimates by importance sampling from them.
     MiniBuckets,
+    /// Learning by the product of each variable's conditional, which needs no Z.
+    PseudoLikelihood,
     /// Loopy belief propagation, which is exact only on a forest.
     BeliefPropagation,
     /// The best assignment of a binary submodular model, by a minimum cut.
@@ -87,6 +89,7 @@ impl Method {
         Self::Grid,
         Self::Sampling,
         Self::MiniBuckets,
+        Self::PseudoLikelihood,
         Self::BeliefPropagation,
         Self::MinCut,
         Self::Planar,
@@ -111,6 +114,7 @@ impl Method {
             Self::Grid => "grid",
             Self::Sampling => "sampling",
             Self::MiniBuckets => "mini-buckets",
+            Self::PseudoLikelihood => "pseudo-likelihood",
             Self::BeliefPropagation => "bp",
             Self::MinCut => "min-cut",
             Self::Planar => "planar",

@@ -39,7 +39,7 @@ pub struct Progress {
 pub struct Scores {
     /// The best assignment so far; minus infinity if there is none.
     pub best: f64,
-    /// No assignment is better.
+    /// No assignment is better. NaN in learning, where `best` is the log-likelihood.
     pub bound: f64,
 }
 

@@ -1,6 +1,6 @@
 //! Rows of observations, such as a part of a table of data.
 
-use crate::{Error, Evidence, Observation, Rational, Result, VarId, Variables};
+use crate::{Error, Evidence, Observation, Rational, Result, VarId, Variables, to_f64};
 
 const MISSING: u32 = u32::MAX;
 
@@ -88,6 +88,16 @@ impl Cases {
     pub fn states(&self, row: usize) -> impl Iterator<Item = Option<u32>> {
         let cells = self.row(row).iter().zip(&self.states);
         cells.map(|(&cell, states)| (cell < states.unwrap_or(0)).then_some(cell))
+    }
+
+    /// The cells of a row as doubles: the index of a state, the value of a real, or NaN where it is missing.
+    #[inline]
+    pub fn numbers(&self, row: usize) -> impl Iterator<Item = f64> {
+        self.row(row).iter().zip(&self.states).map(|(&cell, states)| match states {
+            _ if cell == MISSING => f64::NAN,
+            Some(_) => f64::from(cell),
+            None => to_f64(&self.values[cell as usize]),
+        })
     }
 
     /// The observations of a row.

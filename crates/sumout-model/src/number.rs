@@ -1,6 +1,6 @@
 //! Exact numbers: reading them, and turning them into floats.
 
-use dashu_base::{BitTest, UnsignedAbs};
+use dashu_base::{BitTest, Sign, UnsignedAbs};
 use dashu_int::{IBig, UBig};
 
 use crate::{Error, Result};
@@ -16,6 +16,9 @@ pub const MAX_DIGITS: usize = 10_000;
 
 /// Reads `3`, `-0.25`, `.5`, `1e-05` or `2/3` exactly: `0.1` is 1/10.
 pub fn parse_rational(text: &str) -> Result<Rational> {
+    if let Some(value) = short_decimal(text) {
+        return Ok(value);
+    }
     if text.len() > MAX_DIGITS {
         let length = text.len();
         return Err(Error::invalid(format!("a number has {length} characters; the limit is {MAX_DIGITS}")));
@@ -28,6 +31,19 @@ pub fn parse_rational(text: &str) -> Result<Rational> {
         return Err(Error::invalid(format!("`{text}` divides by zero")));
     }
     Ok(top / bottom)
+}
+
+/// The common case in data, with no allocation: a sign, and up to 19 digits around a point.
+fn short_decimal(text: &str) -> Option<Rational> {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    if !(1..=19).contains(&(whole.len() + fraction.len())) {
+        return None;
+    }
+    let digit = |value: u64, byte: u8| byte.is_ascii_digit().then(|| 10 * value + u64::from(byte - b'0'));
+    let digits = whole.bytes().chain(fraction.bytes()).try_fold(0, digit)?;
+    let sign = if unsigned.len() < text.len() { Sign::Negative } else { Sign::Positive };
+    Some(Rational::from_parts(IBig::from_parts(sign, digits.into()), 10u64.pow(fraction.len() as u32).into()))
 }
 
 fn parse_decimal(text: &str) -> Result<Rational> {
@@ -52,7 +68,12 @@ fn parse_decimal(text: &str) -> Result<Rational> {
 
 /// The nearest double; infinite or zero outside a double's range.
 pub fn to_f64(value: &Rational) -> f64 {
-    value.to_f64().value()
+    // Two integers that doubles hold exactly have a correctly rounded quotient.
+    let short = |part: Result<i64, _>| part.ok().filter(|part| part.unsigned_abs() <= 1 << 53);
+    match (short(value.numerator().try_into()), short(value.denominator().try_into())) {
+        (Some(top), Some(bottom)) => top as f64 / bottom as f64,
+        _ => value.to_f64().value(),
+    }
 }
 
 /// The natural log of the magnitude, at any size; minus infinity for zero.

@@ -29,7 +29,7 @@ const SETTLED: f64 = 1.01;
 
 pub(crate) struct Chains<'a> {
     annealing: Annealing<'a>,
-    states: Vec<(Point, Random)>,
+    pub states: Vec<(Point, Random)>,
     /// The sweeps between two draws.
     thinning: usize,
     mixing: Mixing,

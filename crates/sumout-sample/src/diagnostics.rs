@@ -65,7 +65,7 @@ impl Mixing {
 }
 
 /// A warning, if an R-hat calls for one.
-pub(crate) fn poor_mixing(r_hat: Option<f64>, consequence: &str) -> Option<String> {
+pub fn poor_mixing(r_hat: Option<f64>, consequence: &str) -> Option<String> {
     let r_hat = r_hat.filter(|&r_hat| r_hat > MIXED)?;
     Some(format!("the Markov chains are poorly mixed (R-hat is {r_hat:.2}), so {consequence}"))
 }

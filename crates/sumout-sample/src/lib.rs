@@ -22,6 +22,7 @@ mod histogram;
 mod importance;
 mod line;
 mod mixture;
+mod persistent;
 mod pool;
 mod portfolio;
 mod probes;
@@ -35,4 +36,6 @@ mod switches;
 mod tally;
 mod weight;
 
+pub use diagnostics::poor_mixing;
+pub use persistent::Persistent;
 pub use questions::{MARGINAL_PRECISION, PRECISION, Settings, expect, explain, marginals, partition, sample};

@@ -9,20 +9,21 @@ use std::collections::BTreeMap;
 
 use sumout_compile::{GateId, Tabulator};
 use sumout_discrete::Cluster;
+use sumout_hybrid::Moments;
 use sumout_model::{
     Answer, Budget, Error, Evidence, Marginal, Marginals, Model, Query, QueryResult, Ragged, Result, VarId,
 };
 
 use crate::solver::on_tabulation;
 
-/// The expectation of each query, on a model with no unobserved reals.
+/// Z and the expectation of each query, on a model with no unobserved reals.
 pub(crate) fn on_tables(
     model: &Model,
     evidence: &Evidence,
     queries: &[Query],
     cluster: Option<&dyn Cluster>,
     budget: &Budget,
-) -> Result<Answer<Vec<QueryResult>>> {
+) -> Result<Answer<Moments>> {
     let expressions: Vec<_> = queries.iter().map(|query| query.expression).collect();
     let (mut tabulator, terms) = Tabulator::new(model, evidence, &expressions, budget)?;
     let families = Families::of(&tabulator, model.variables.len());
@@ -48,7 +49,7 @@ pub(crate) fn on_tables(
         Ok(QueryResult { query: query.label.clone(), value, rational: None, std_error: None })
     };
     let results = queries.iter().zip(sums).map(result).collect::<Result<_>>()?;
-    Ok(shared.map(|_| results))
+    Ok(shared.map(|found| (found.mass, results)))
 }
 
 /// The expectations of some terms from one pair of passes.

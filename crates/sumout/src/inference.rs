@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use sumout_map::integer_program::Dialect;
 use sumout_model::{
-    Answer, Assignment, Budget, Error, Evidence, Explanation, Guarantee, Marginals, Mass, Method, Model,
-    Query, QueryResult, Result, Samples, Seconds, Sort, VarId,
+    Answer, Assignment, Budget, Error, Evidence, Explanation, Marginals, Mass, Method, Model, Query,
+    QueryResult, Result, Samples, Seconds, Sort, VarId,
 };
 
 use crate::planner::{Planner, Question};
@@ -69,7 +69,7 @@ impl<'a> Inference<'a> {
     }
 
     /// An assignment of the greatest weight to the discrete variables. Every real must be observed or defined.
-    /// If the time runs out or the user interrupts, it is the best so far, and [`Guarantee::Bounded`].
+    /// If the time runs out or the user interrupts, it is the best so far, and [`Guarantee::Bounded`](crate::Guarantee::Bounded).
     pub fn map(&self) -> Result<Answer<Assignment>> {
         let variables = &self.model.variables;
         self.answer(Question::Map, |problem| {
@@ -91,7 +91,7 @@ impl<'a> Inference<'a> {
     }
 
     /// The best assignment of some discrete variables, with all others summed or integrated out. If the time
-    /// runs out or the user interrupts during a search, it is the best so far, and [`Guarantee::Bounded`].
+    /// runs out or the user interrupts during a search, it is the best so far, and [`Guarantee::Bounded`](crate::Guarantee::Bounded).
     pub fn map_over(&self, over: &[VarId]) -> Result<Answer<Assignment>> {
         let over = self.discrete_set(over)?;
         self.answer(Question::MarginalMap, |problem| marginal_map::solve(problem.solver(), &over))
@@ -99,7 +99,7 @@ impl<'a> Inference<'a> {
 
     /// The `count` best assignments, best first: of all discrete variables, or of those in `over` with the rest summed or
     /// integrated out. There are fewer if no more are feasible, or if the work is stopped, and then it is
-    /// [`Guarantee::Bounded`]. The first has the bound on all.
+    /// [`Guarantee::Bounded`](crate::Guarantee::Bounded). The first has the bound on all.
     pub fn top(&self, count: usize, over: &[VarId]) -> Result<Answer<Vec<Assignment>>> {
         let (variables, sums) = (&self.model.variables, !over.is_empty());
         let ranked = if sums {
@@ -203,13 +203,7 @@ impl<'a> Inference<'a> {
             answer.seconds.solve = (started.elapsed().as_secs_f64() - answer.seconds.plan).max(0.0);
             Ok::<_, Error>(answer)
         })?;
-        if self.options.exact && answer.guarantee != Guarantee::Exact {
-            let reasons: String = answer.warnings.iter().map(|warning| format!("; {warning}")).collect();
-            return Err(Error::OutOfBudget(format!(
-                "an exact answer is out of reach within the limits{reasons}"
-            )));
-        }
-        Ok(answer)
+        self.options.admit(answer)
     }
 
     /// Says why the mass is zero; `None` if that is not why there was no answer.

@@ -43,6 +43,7 @@ mod defined;
 mod expectation;
 mod inference;
 mod joint;
+mod learning;
 mod load;
 mod map;
 mod marginal_map;
@@ -57,16 +58,18 @@ mod solver;
 
 pub use inference::Inference;
 pub use joint::MAX_JOINT_STATES;
+pub use learning::Learner;
 pub use load::{load_model, read_model};
 pub use options::Options;
 pub use pool::MAX_THREADS;
 pub use prediction::{Prediction, Predictor, RowCounts};
 pub use sumout_discrete::{Ancestry, Cluster};
 pub use sumout_formats::{
-    Batch, DataFile, Format, UaiResult, content_extension, find_variable, format_model, parse_evidence,
-    parse_formula, parse_model, parse_observation, parse_term, read_evidence, replace_file, write_model,
-    write_text,
+    Batch, DataFile, Format, UaiResult, content_extension, find_variable, format_model, is_bayesian_network,
+    parse_evidence, parse_formula, parse_model, parse_observation, parse_term, read_evidence, replace_file,
+    write_model, write_text,
 };
 pub use sumout_formats::{MAX_STATES, building, restore, snapshot};
+pub use sumout_learn::{Fit, Parameter, Score, Training, Value as Gradient};
 pub use sumout_map::integer_program::Dialect;
 pub use sumout_model::*;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use sumout_discrete::Cluster;
-use sumout_model::{Budget, Bytes, Method, Monitor, Result};
+use sumout_model::{Answer, Budget, Bytes, Error, Guarantee, Method, Monitor, Result};
 use sysinfo::{MemoryRefreshKind, System};
 
 /// How questions are answered. The limits hold for each question by itself.
@@ -75,6 +75,17 @@ impl Options {
     /// Runs `work` on the threads that answer questions, which its own parallel loops then share.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         crate::pool::with_threads(self.threads)?.install(work)
+    }
+
+    /// Fails if an answer had to be exact and is not.
+    pub(crate) fn admit<T>(&self, answer: Answer<T>) -> Result<Answer<T>> {
+        if self.exact && answer.guarantee != Guarantee::Exact {
+            let reasons: String = answer.warnings.iter().map(|warning| format!("; {warning}")).collect();
+            return Err(Error::OutOfBudget(format!(
+                "an exact answer is out of reach within the limits{reasons}"
+            )));
+        }
+        Ok(answer)
     }
 
     /// Starts the clock of one question.

@@ -61,6 +61,7 @@ impl<'a> Planner<'a> {
         let estimates = !options.exact && !options.rational && question != Question::MarginalMap;
         let planner = Self { options, floating, estimates };
         match options.method {
+            Some(forced @ Method::PseudoLikelihood) => Err(inapplicable(forced, "it is for `learn`")),
             Some(forced) if integrates(forced) && floating => Err(inapplicable(
                 forced,
                 "it integrates formulas and weights, and this model has only tables",

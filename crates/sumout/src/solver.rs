@@ -2,7 +2,7 @@
 
 use sumout_compile::{Tabulation, Tabulator};
 use sumout_discrete::{belief_propagation, mini_buckets};
-use sumout_hybrid::Arithmetic;
+use sumout_hybrid::{Arithmetic, Moments};
 use sumout_map::integer_program::Dialect;
 use sumout_model::{
     Answer, Assignment, Budget, Error, Evidence, Explanation, Marginals, Mass, Method, Model, Query,
@@ -121,6 +121,11 @@ impl Solver<'_> {
     }
 
     pub fn expect(&self, queries: &[Query]) -> Result<Answer<Vec<QueryResult>>> {
+        Ok(self.moments(queries)?.map(|(_, results)| results))
+    }
+
+    /// The same, with Z unless the expectations are estimates.
+    pub fn moments(&self, queries: &[Query]) -> Result<Answer<Moments>> {
         self.run(Question::Expect, |engine, budget| match engine {
             Engine::Bounds(_) | Engine::Beliefs(_) => {
                 unreachable!("the planner asks no expectations of them")
@@ -129,13 +134,14 @@ impl Solver<'_> {
                 expectation::on_tables(self.model, self.evidence, queries, self.planner.cluster(), budget)
             }
             Engine::Messages(arithmetic) => {
-                sumout_hybrid::expect(self.model, self.evidence, queries, arithmetic, budget)
+                sumout_hybrid::moments(self.model, self.evidence, queries, arithmetic, budget)
             }
             Engine::Cells(settings) => {
-                sumout_cells::expect(self.model, self.evidence, queries, &settings, budget)
+                sumout_cells::moments(self.model, self.evidence, queries, &settings, budget)
             }
             Engine::Estimates(settings) => {
-                sumout_sample::expect(self.model, self.evidence, queries, settings, budget)
+                let answer = sumout_sample::expect(self.model, self.evidence, queries, settings, budget)?;
+                Ok(answer.map(|results| (Mass::unknown(), results)))
             }
         })
     }

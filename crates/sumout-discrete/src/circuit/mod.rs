@@ -4,6 +4,7 @@
 //! otherwise 1. Both passes over a contraction tree run once, on symbols, and record their arithmetic. That record
 //! is then replayed with a row in each vector lane. It costs the same whichever cells are missing.
 
+mod families;
 mod gates;
 mod program;
 mod symbols;
@@ -12,8 +13,9 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use sumout_model::{Budget, Bytes, Cases, Evidence, Marginal, Marginals, Mass, Model, Result, VarId};
-use sumout_tree::{CostModel, Effort, Family, Hypergraph, Schedule};
+use sumout_tree::{CostModel, Effort, Family, Hypergraph, Schedule, Upward};
 
+pub(crate) use self::families::Families;
 use self::gates::{Entry, Gates};
 use self::program::{LANES, Program, Registers};
 use self::symbols::Symbols;
@@ -31,6 +33,9 @@ const MAX_OPERATIONS: f64 = 4e6;
 
 /// The most memory that recording takes for each of those, with the downward pass.
 const BYTES_PER_OPERATION: f64 = 300.0;
+
+/// A cell that observes nothing.
+pub(crate) const MISSING: u32 = u32::MAX;
 
 /// Gives Z and some posteriors for any states of some variables.
 pub struct Circuit {
@@ -120,10 +125,7 @@ impl Circuit {
                 }
                 let mut inputs = self.program.inputs(registers);
                 for (states, cells) in self.columns.iter().zip(&*cells) {
-                    let cells = cells.map(|cell| cell.unwrap_or(u32::MAX));
-                    for (&state, input) in states.iter().zip(&mut inputs) {
-                        *input = cells.map(|cell| f64::from((cell == state) | (cell == u32::MAX)));
-                    }
+                    indicate(states.iter().copied(), &cells.map(|cell| cell.unwrap_or(MISSING)), &mut inputs);
                 }
                 drop(inputs);
                 self.program.run(registers);
@@ -157,6 +159,18 @@ impl Circuit {
     }
 }
 
+/// Sets the next inputs to the indicators of some states, from the cells of one column.
+#[inline]
+fn indicate<'a>(
+    states: impl Iterator<Item = u32>,
+    cells: &[u32; LANES],
+    inputs: &mut impl Iterator<Item = &'a mut [f64; LANES]>,
+) {
+    for (state, input) in states.zip(inputs) {
+        *input = cells.map(|cell| f64::from((cell == state) | (cell == MISSING)));
+    }
+}
+
 /// A tree over the tables and then the indicators, if one is narrow enough.
 fn plan(tables: &Hypergraph, columns: &[VarId], budget: &Budget) -> Result<Option<Plan>> {
     let sizes = (0..tables.variables() as u32).map(|variable| tables.size(VarId(variable))).collect();
@@ -180,24 +194,39 @@ fn constants(network: &Network<'_>, count: usize) -> Option<(Vec<Dense<Entry>>, 
     Some((tables, exponent))
 }
 
-/// Runs both passes. Returns `total` times Z, and then the weight of each possible state of each target.
-fn record(
-    plan: &Plan,
-    symbols: &Symbols<'_>,
+type Recorded<'a, 's> = (Schedule<'a, Symbols<'s>>, Upward<Dense<Entry>>, Dense<Entry>);
+
+/// Runs the upward pass, and multiplies `total` by Z. `no_work` has a zero for each node: with nothing to share out, the
+/// passes run in sequence, so the gates are the same on any number of threads.
+fn upward<'a, 's>(
+    plan: &'a Plan,
+    symbols: &'a Symbols<'s>,
     leaves: &[Dense<Entry>],
     mut total: Dense<Entry>,
-    targets: &[VarId],
-    budget: &Budget,
-) -> Result<Vec<Entry>> {
-    // With no work to share out, the passes run in sequence, so the gates are the same on any number of threads.
-    let work = vec![0.0; plan.tree.len()];
-    budget.begin("compiling", 0.0);
-    let schedule = Schedule::new(&plan.tree, symbols, &work, budget);
+    no_work: &'a [f64],
+    budget: &'a Budget,
+) -> Result<Recorded<'a, 's>> {
+    let schedule = Schedule::new(&plan.tree, symbols, no_work, budget);
     let upward = schedule.upward(|leaf| Ok(symbols.in_range(leaves[leaf as usize].clone())))?;
     for &root in plan.tree.roots() {
         total = symbols.contract(&total, upward.message(root), &[])?;
     }
     symbols.forget_scales();
+    Ok((schedule, upward, total))
+}
+
+/// Runs both passes. Returns `total` times Z, and then the weight of each possible state of each target.
+fn record(
+    plan: &Plan,
+    symbols: &Symbols<'_>,
+    leaves: &[Dense<Entry>],
+    total: Dense<Entry>,
+    targets: &[VarId],
+    budget: &Budget,
+) -> Result<Vec<Entry>> {
+    let work = vec![0.0; plan.tree.len()];
+    budget.begin("compiling", 0.0);
+    let (schedule, upward, total) = upward(plan, symbols, leaves, total, &work, budget)?;
     let readouts = plan.readouts(targets);
     let wanted = plan.tree.ids().filter(|node| !readouts[node.index()].is_empty());
     let found = schedule.downward(&upward, wanted, |node, up, down| {

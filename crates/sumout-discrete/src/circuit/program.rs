@@ -120,6 +120,52 @@ impl Program {
             .map(move |output| output.coefficient * registers.values[output.wire as usize].0[lane])
     }
 
+    /// One output, in every lane.
+    #[inline(always)]
+    pub fn output(&self, registers: &Registers, index: usize) -> Lanes {
+        let Entry { coefficient, wire } = self.outputs[index];
+        registers.values[wire as usize].0.map(|value| coefficient * value)
+    }
+
+    /// The outputs after the first form groups of some lengths. Adds to `sums` each one's share of its group, times
+    /// the weight of its lane.
+    pub fn add_shares(
+        &self,
+        registers: &Registers,
+        lengths: impl Iterator<Item = usize>,
+        weights: &Lanes,
+        sums: &mut [Lanes],
+    ) {
+        dispatch!(Level::new(), _simd => self.share_out(registers, lengths, weights, sums));
+    }
+
+    #[inline(always)]
+    fn share_out(
+        &self,
+        registers: &Registers,
+        lengths: impl Iterator<Item = usize>,
+        weights: &Lanes,
+        sums: &mut [Lanes],
+    ) {
+        let mut start = 0;
+        for length in lengths {
+            let mut totals = [0.0; LANES];
+            for at in start..start + length {
+                let own = self.output(registers, at + 1);
+                (0..LANES).for_each(|lane| totals[lane] += own[lane]);
+            }
+            let scales: Lanes =
+                std::array::from_fn(
+                    |lane| if weights[lane] > 0.0 { weights[lane] / totals[lane] } else { 0.0 },
+                );
+            for (at, sum) in sums.iter_mut().enumerate().skip(start).take(length) {
+                let own = self.output(registers, at + 1);
+                (0..LANES).for_each(|lane| sum[lane] += scales[lane] * own[lane]);
+            }
+            start += length;
+        }
+    }
+
     pub fn run(&self, registers: &mut Registers) {
         (registers.exponents, registers.doubtful) = ([0; LANES], [false; LANES]);
         dispatch!(Level::new(), _simd => self.run_steps(registers));

@@ -120,10 +120,14 @@ impl<'a> DataFile<'a> {
                 "{path}: rows with every cell empty: {count}, the first on line {line}; each counts as a case"
             )
         });
-        let total = self
-            .total_row
-            .map(|line| format!("{path}, line {line}: this row looks like a total, but counts as a case"));
-        blank.into_iter().chain(total)
+        blank.into_iter().chain(self.total_warning())
+    }
+
+    /// The one of those that is about a last row that a spreadsheet may have added up.
+    pub fn total_warning(&self) -> Option<String> {
+        let path = self.path.display();
+        self.total_row
+            .map(|line| format!("{path}, line {line}: this row looks like a total, but counts as a case"))
     }
 
     /// The next rows, at most `rows` of them; `None` at the end of file.

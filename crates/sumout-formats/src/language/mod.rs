@@ -11,6 +11,7 @@ use sumout_model::{ExprId, Model, Result, Sort};
 use self::grammar::Parser;
 use self::meaning::Meaning;
 use self::tokens::Kind;
+pub use self::writer::format_expression;
 pub(crate) use self::writer::write;
 use crate::source::Source;
 

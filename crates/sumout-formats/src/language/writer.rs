@@ -49,6 +49,28 @@ pub(crate) fn write(model: &Model) -> Result<String> {
     Ok(if text.is_empty() { "require true\n".to_owned() } else { text })
 }
 
+/// A formula or a term of a model, for a message. A long one is cut short.
+pub fn format_expression(model: &Model, expression: ExprId) -> String {
+    const LONGEST: usize = 200;
+    let writer = Excerpt(Writer { model, store: &model.expressions, named: FxHashSet::default() });
+    match print(model, &writer, String::new(), &Layout::new(0).operand(expression, 0)) {
+        Ok(text) if text.chars().count() <= LONGEST => text,
+        long => long.unwrap_or_default().chars().take(LONGEST).chain("...".chars()).collect(),
+    }
+}
+
+/// The same notation, with nothing named.
+struct Excerpt<'a>(Writer<'a>);
+
+impl Notation for Excerpt<'_> {
+    const NAMING: Option<Naming> = None;
+    const LIMIT: u64 = 1 << 24;
+
+    fn layout(&self, id: ExprId) -> Result<Layout> {
+        self.0.layout(id)
+    }
+}
+
 fn name(name: &str) -> Result<String> {
     check_name(name, "the model language", |_| false).map(|()| spell(name))
 }

@@ -79,7 +79,7 @@ impl<'a> Tracker<'a> {
     }
 
     pub fn accept(&mut self, trial: Trial) {
-        self.budget.report(Scores { best: trial.log, bound: f64::INFINITY });
+        self.budget.report(Scores { best: trial.log, bound: f64::NAN });
         self.current = trial;
     }
 

@@ -5,10 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use sumout::{Encoding, Error, Evidence, Model, Ragged, Result, VarId};
+use sumout::{Error, Evidence, Model, Ragged, Result, VarId};
 use sumout_compile::Factorisation;
 
-use super::layers;
 use crate::subject::Subject;
 use crate::text::count;
 
@@ -42,7 +41,7 @@ impl Graph {
             MAX_VARIABLES,
             "variables",
         )?;
-        let (scopes, is_directed) = (scopes(subject)?, is_bayesian(model));
+        let (scopes, is_directed) = (scopes(subject)?, sumout::is_bayesian_network(model));
         let variables =
             if named.is_empty() { model.variables.ids().collect() } else { around(named, &scopes) };
         let node = |variable: &VarId| variables.binary_search(variable).ok();
@@ -88,23 +87,6 @@ fn scopes(subject: &Subject) -> Result<Ragged<VarId>> {
         }
     }
     Ok(scopes)
-}
-
-/// Whether each variable is the last of one table, which sums to about 1 over it, and there is no cycle.
-fn is_bayesian(model: &Model) -> bool {
-    let (variables, tables) = (&model.variables, &model.tables);
-    if !model.is_tabular() || tables.encoding() != Encoding::Weights || tables.len() != variables.len() {
-        return false;
-    }
-    let (mut has_table, mut edges) = (vec![false; variables.len()], Vec::new());
-    let are_conditional = tables.iter().all(|table| {
-        let Some((child, parents)) = table.scope.split_last() else { return false };
-        edges.extend(parents.iter().map(|parent| [parent.index(), child.index()]));
-        let mut rows = table.values.chunks(variables.states(*child).unwrap_or(1) as usize);
-        !std::mem::replace(&mut has_table[child.index()], true)
-            && rows.all(|row| (row.iter().sum::<f64>() - 1.0).abs() < 0.01)
-    });
-    are_conditional && layers::parents_first(variables.len(), &edges).len() == variables.len()
 }
 
 /// The variables named, with those that share a factor with one unless they are too many. In declared order.

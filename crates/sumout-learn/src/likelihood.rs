@@ -1,0 +1,39 @@
+//! The log-likelihood of some rows, by exact inference.
+
+use sumout_model::Result;
+
+use crate::optimiser::{Likelihood, Matrix, Value};
+use crate::passes::{Passes, Rows};
+use crate::tally::Tally;
+
+pub(crate) struct Exact<'a> {
+    pub passes: &'a Passes<'a>,
+    pub rows: &'a Rows<'a>,
+    /// The model's half at a point, if that has been found already.
+    pub known: Option<(Vec<f64>, Tally)>,
+}
+
+impl Likelihood for Exact<'_> {
+    fn rows(&self) -> f64 {
+        self.rows.data.rows as f64
+    }
+
+    fn at(&mut self, point: &[f64]) -> Result<Value> {
+        let bound = self.passes.bind(point, self.rows.data)?;
+        let whole = match self.known.take().filter(|known| known.0 == point) {
+            Some((_, whole)) => whole,
+            None => self.passes.whole(&bound, &self.passes.budget)?,
+        };
+        let mut tally = self.passes.rows(self.rows, &bound)?;
+        tally.add(-self.rows(), &whole);
+        Ok(tally.value(&bound.natural, point.len()))
+    }
+
+    fn metric(&self, point: &[f64]) -> Result<Matrix> {
+        self.passes.metric(point, self.rows.data)
+    }
+
+    fn is_concave(&self) -> bool {
+        self.passes.family.is_linear() && self.rows.data.partial.len() == 0
+    }
+}

@@ -1,0 +1,358 @@
+//! Gathers rows, chooses how to fit them, and puts the answer together.
+
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
+use sumout_compile::list_names;
+use sumout_formats::{is_bayesian_network, lower_rules};
+use sumout_model::{
+    Answer, Budget, Cases, Encoding, Error, Evidence, Guarantee, Method, Model, Query, Result, Seconds,
+};
+use sumout_sample::{Settings, poor_mixing};
+
+use crate::data::{Data, Origin};
+use crate::engine::Engine;
+use crate::family::{Family, Natural, with_entries};
+use crate::features::Features;
+use crate::fit::{Fit, Parameter, Score, Training};
+use crate::likelihood::Exact;
+use crate::network::{self, Network};
+use crate::optimiser::{Goal, Likelihood, Maximum, Value, ascend, maximise};
+use crate::passes::{Bound, Passes, Rows};
+use crate::pseudo::Pseudo;
+use crate::sampled::Chains;
+
+/// An exact pass is out of reach if it takes more than this share of the time.
+const ONE_PASS: f64 = 1.0 / 60.0;
+/// The share of the time that the optimiser gets. The rest is for the log-likelihoods of its answer.
+const OPTIMISER: f64 = 0.9;
+/// Draws stop once their variance is this share of the data's, or once they are worth a million.
+const NOISE: (f64, f64) = (0.05, 1e-6);
+/// The precision of an estimate of the log of Z, and the time that it may take.
+const ESTIMATE: (f64, Duration) = (1e-3, Duration::from_secs(5));
+
+/// Rows for one model, and how to fit them.
+pub struct Study {
+    original: Model,
+    training: Training,
+    family: Family,
+    features: Features,
+    queries: Vec<Query>,
+    is_network: bool,
+    data: Data,
+    held_out: Option<Data>,
+}
+
+impl Study {
+    /// Fails if the model has nothing that can be learned.
+    pub fn new(model: &Model, training: Training, budget: &Budget) -> Result<Self> {
+        let mut family = Family::new(&*lower_rules(model)?, budget)?;
+        let is_network = family.learns_tables() && !training.undirected && is_bayesian_network(model);
+        training.check(is_network)?;
+        let (queries, mut features) = (family.queries()?, Features::new(&mut family, budget)?);
+        features.ignores_zeros = is_network;
+        let keeps_rows = training.pseudo_likelihood || !family.entangled.is_empty();
+        let data = Data::new(&family, &features, keeps_rows, budget.seed);
+        Ok(Self {
+            original: model.clone(),
+            training,
+            family,
+            features,
+            queries,
+            is_network,
+            data,
+            held_out: None,
+        })
+    }
+
+    /// Adds rows to fit, or rows that are only scored.
+    pub fn add(
+        &mut self,
+        cases: &Cases,
+        origin: Origin<'_>,
+        is_held_out: bool,
+        budget: &Budget,
+    ) -> Result<()> {
+        let Self { family, features, data, held_out, .. } = self;
+        let fresh = || Data::new(family, features, !family.entangled.is_empty(), budget.seed);
+        if is_held_out { held_out.get_or_insert_with(fresh) } else { data }
+            .add(family, features, cases, origin, budget)
+    }
+
+    /// The exact log-likelihood of the rows at some values of the parameters, with its gradient.
+    pub fn gradient(&self, point: &[f64], engine: &dyn Engine, budget: &Budget) -> Result<Value> {
+        if point.len() != self.family.start().len() {
+            return Err(Error::invalid(format!(
+                "expected {} values, found {}",
+                self.family.start().len(),
+                point.len()
+            )));
+        }
+        let passes = Passes::new(&self.family, &self.features, &self.queries, engine, budget)?;
+        Exact { passes: &passes, rows: &passes.prepare(&self.data)?, known: None }.at(point)
+    }
+
+    /// Fits the model. `settings` say whether gradients may or must be sampled, and how precisely.
+    pub fn fit(mut self, engine: &dyn Engine, settings: Settings, budget: &Budget) -> Result<Answer<Fit>> {
+        if let Some(empty) = [&self.data].into_iter().chain(&self.held_out).find(|data| data.rows == 0) {
+            return Err(empty.empty());
+        }
+        let started = Instant::now();
+        budget.begin("planning", 0.0);
+        let dropped = self.drop_unseen_entries(engine, budget)?;
+        let passes = Passes::new(&self.family, &self.features, &self.queries, engine, budget)?;
+        let rows = passes.prepare(&self.data)?;
+        let plan = started.elapsed().as_secs_f64();
+        budget.begin("learning", 0.0);
+        let mut answer = match self.is_network {
+            true => self.fit_network(&passes, &rows, budget)?,
+            false => self.fit_parameters(&passes, &rows, settings, budget)?,
+        };
+        answer.warnings.extend(dropped.into_iter().chain(self.why_not_concave()));
+        if !answer.value.converged {
+            answer.guarantee = Guarantee::Estimate;
+        }
+        answer.seconds = Seconds { plan, solve: started.elapsed().as_secs_f64() - plan };
+        Ok(answer)
+    }
+
+    /// In a Markov network, the best value of an entry that no row can have is zero.
+    fn drop_unseen_entries(&mut self, engine: &dyn Engine, budget: &Budget) -> Result<Option<String>> {
+        if self.is_network || !self.family.learns_tables() || self.training.l1 + self.training.l2 > 0.0 {
+            return Ok(None);
+        }
+        let (before, passes) = (
+            self.family.start().len(),
+            Passes::new(&self.family, &self.features, &self.queries, engine, budget)?,
+        );
+        let counts = passes
+            .rows(&passes.prepare(&self.data)?, &passes.bind(&vec![0.0; before], &self.data)?)?
+            .statistics;
+        drop(passes);
+        self.family.learn_entries(|entry| counts[entry] > 0.0);
+        let dropped = before - self.family.start().len();
+        Ok((dropped > 0).then(|| {
+            format!("the data has no case for {dropped} entries of the tables, so they are zero; an L2 penalty keeps them positive")
+        }))
+    }
+
+    fn fit_network(&self, passes: &Passes<'_>, rows: &Rows<'_>, budget: &Budget) -> Result<Answer<Fit>> {
+        let Training { dirichlet, max_passes, std_errors, .. } = self.training;
+        let found = Network::new(passes, rows, dirichlet, max_passes, &budget.share(OPTIMISER)).fit()?;
+        let model = Model { tables: with_entries(&self.original, &found.entries)?, ..self.original.clone() };
+        let positions = model
+            .tables
+            .iter()
+            .enumerate()
+            .flat_map(|(table, own)| (0..own.values.len()).map(move |at| (table, at)));
+        let parameter = |(((table, at), &value), &std_error): ((_, &f64), &Option<f64>)| Parameter {
+            name: network::name(passes, table, at, true),
+            value,
+            std_error: std_error.filter(|_| std_errors),
+        };
+        let parameters = positions.zip(&found.entries).zip(&found.std_errors).map(parameter).collect();
+        let mut answer = self.answer(model, parameters, found.passes, found.converged, found.warnings);
+        answer.value.training.log_likelihood = Some(found.log);
+        let bound = passes.with_natural(&[], Natural::of_entries(&found.entries));
+        self.score_held_out(passes, &bound, Some((0.0, None)), &mut answer)?;
+        Ok(answer)
+    }
+
+    fn fit_parameters(
+        &self,
+        passes: &Passes<'_>,
+        rows: &Rows<'_>,
+        settings: Settings,
+        budget: &Budget,
+    ) -> Result<Answer<Fit>> {
+        let (family, training, start) = (&self.family, &self.training, self.family.start());
+        let goal = Goal {
+            start: &start,
+            penalty: training.penalty(),
+            is_linear: family.is_linear(),
+            may_vanish: family.learns_tables(),
+            std_errors: training.std_errors && !family.learns_tables(),
+            max_passes: training.max_passes,
+            name: &|at| family.name(at),
+        };
+        let (limited, is_forced) = (budget.share(OPTIMISER), settings.method == Some(Method::Sampling));
+        if training.pseudo_likelihood {
+            let found = maximise(&mut Pseudo::new(passes, &self.data)?, goal, &limited)?;
+            let mut answer = self.conclude(passes, rows, &found, false)?;
+            (answer.method, answer.guarantee) = (Method::PseudoLikelihood, Guarantee::Estimate);
+            answer.value.log_pseudo_likelihood = found.log;
+            return Ok(answer);
+        }
+        let trial =
+            passes.budget.share(if settings.exact || settings.method.is_some() { 1.0 } else { ONE_PASS });
+        let first = (!is_forced)
+            .then(|| passes.bind(&start, &self.data).and_then(|bound| passes.whole(&bound, &trial)));
+        let reason = match first {
+            Some(Err(reason))
+                if reason.is_out_of_budget() && !settings.exact && settings.method.is_none() =>
+            {
+                budget.check()?;
+                Some(
+                    format!("exact inference is out of reach, so the gradients are sampled: {reason}")
+                        .replace(", with no answer", ""),
+                )
+            }
+            Some(Err(error)) if !matches!(error, Error::NoAnswer(_)) => return Err(error),
+            Some(whole) => {
+                let known = whole.ok().map(|whole| (start.clone(), whole));
+                let found = maximise(&mut Exact { passes, rows, known }, goal, &limited)?;
+                return self.conclude(passes, rows, &found, true);
+            }
+            None => None,
+        };
+        let (mut chains, count) = (Chains::new(passes, rows), self.data.rows as f64);
+        let noise = settings
+            .precision
+            .map_or(NOISE.0.max(count * NOISE.1), |precision| count * precision * precision);
+        let found = ascend(&mut chains, goal, noise, &limited)?;
+        let runaways = chains.runaways();
+        if !runaways.is_empty() && training.l1 + training.l2 == 0.0 && !family.learns_tables() {
+            return Err(goal.runaway(&runaways));
+        }
+        let mut answer = self.conclude(passes, rows, &found, false)?;
+        (answer.method, answer.guarantee, answer.diagnostics) =
+            (Method::Sampling, Guarantee::Estimate, Some(chains.diagnostics));
+        answer.warnings.extend(
+            reason.into_iter().chain(poor_mixing(chains.diagnostics.r_hat, "the parameters may be biased")),
+        );
+        Ok(answer)
+    }
+
+    /// The answer at a maximum, with the log-likelihoods. If it `is_exact`, it has that of the training rows.
+    fn conclude(
+        &self,
+        passes: &Passes<'_>,
+        rows: &Rows<'_>,
+        found: &Maximum,
+        is_exact: bool,
+    ) -> Result<Answer<Fit>> {
+        let are_weights = self.family.learns_tables() && self.original.tables.encoding() == Encoding::Weights;
+        let parameter = |(at, (&value, &std_error)): (usize, (&f64, &Option<f64>))| Parameter {
+            name: self.family.name(at),
+            value: if are_weights { value.exp() } else { value },
+            std_error,
+        };
+        let parameters = found.point.iter().zip(&found.std_errors).enumerate().map(parameter).collect();
+        let model = self.family.bind(&self.original, &found.point)?;
+        let mut answer =
+            self.answer(model, parameters, found.passes, found.converged, found.warnings.clone());
+        answer.method = *passes.method.lock().unwrap_or_else(PoisonError::into_inner);
+        answer.value.training.log_likelihood = found.log.filter(|_| is_exact);
+        if !passes.was_exact(&found.point) {
+            answer.guarantee = Guarantee::Estimate;
+            answer.warnings.push(
+                "two independent fits of the integrals differ, so the parameters are not exact".to_owned(),
+            );
+        }
+        if is_exact && self.held_out.is_none() {
+            return Ok(answer);
+        }
+        let scored = passes.bind(&found.point, &self.data).and_then(|bound| {
+            let share =
+                if is_exact { 1.0 } else { ESTIMATE.1.div_duration_f64(passes.budget.time_left()).min(0.7) };
+            let precision = (!is_exact).then_some(ESTIMATE.0);
+            let mass = passes.engine.mass(
+                passes.model(&bound)?,
+                &Evidence::default(),
+                precision,
+                &passes.budget.share(share),
+            )?;
+            let log_z =
+                Some((mass.value.log, mass.value.std_error)).filter(|_| mass.guarantee != Guarantee::Bounded);
+            if !is_exact {
+                answer.value.training = score(&self.data, passes.rows(rows, &bound)?.log, log_z);
+            }
+            self.score_held_out(passes, &bound, log_z, &mut answer)
+        });
+        match scored {
+            Err(error @ Error::Invalid { .. }) => return Err(error),
+            Err(error) => answer.warnings.push(format!("a log-likelihood is left out: {error}")),
+            Ok(()) => {}
+        }
+        Ok(answer)
+    }
+
+    fn score_held_out(
+        &self,
+        passes: &Passes<'_>,
+        bound: &Bound<'_>,
+        log_z: Option<(f64, Option<f64>)>,
+        answer: &mut Answer<Fit>,
+    ) -> Result<()> {
+        let Some(data) = &self.held_out else { return Ok(()) };
+        let log = match passes.prepare(data).and_then(|rows| passes.rows(&rows, bound)) {
+            Err(Error::Invalid { .. }) if self.family.learns_tables() => f64::NEG_INFINITY,
+            Err(error) if error.is_out_of_budget() => {
+                answer.warnings.push(format!("the held-out log-likelihood is left out: {error}"));
+                return Ok(());
+            }
+            tally => tally?.log,
+        };
+        if log == f64::NEG_INFINITY || log.is_nan() {
+            let remedy = if self.is_network { "a Dirichlet prior" } else { "an L2 penalty" };
+            answer
+                .warnings
+                .push(format!("the fitted model makes a held-out row impossible; {remedy} would not"));
+        }
+        answer.value.held_out = Some(score(data, if log.is_nan() { f64::NEG_INFINITY } else { log }, log_z));
+        Ok(())
+    }
+
+    fn answer(
+        &self,
+        model: Model,
+        parameters: Vec<Parameter>,
+        passes: usize,
+        converged: bool,
+        warnings: Vec<String>,
+    ) -> Answer<Fit> {
+        let fit = Fit {
+            model,
+            parameters,
+            training: score(&self.data, 0.0, None),
+            held_out: self.held_out.as_ref().map(|data| score(data, 0.0, None)),
+            log_pseudo_likelihood: None,
+            passes,
+            converged,
+            concave: self.why_not_concave().is_none(),
+        };
+        Answer { warnings, ..Answer::exact(fit, Method::Elimination, Seconds::default()) }
+    }
+
+    fn why_not_concave(&self) -> Option<String> {
+        let variables = &self.original.variables;
+        let is_hidden = |own: &_| self.data.last_seen[sumout_model::VarId::index(*own)].is_nan();
+        let hidden: Vec<_> = variables.ids().filter(is_hidden).collect();
+        let cause = if !hidden.is_empty() {
+            format!("no row observes {}", list_names(variables, &hidden))
+        } else if self.data.partial.len() > 0 {
+            format!(
+                "cells are missing in {} of {} rows",
+                self.data.partial.counts.iter().sum::<f64>(),
+                self.data.rows
+            )
+        } else if !self.family.is_linear() {
+            "the parameters do not enter as `exp(parameter * feature)`".to_owned()
+        } else {
+            return None;
+        };
+        Some(format!(
+            "{cause}, so the log-likelihood need not be concave, and another start may find a higher maximum"
+        ))
+    }
+}
+
+/// From the log of the rows' weight, and the log of Z with its standard error.
+fn score(data: &Data, log: f64, log_z: Option<(f64, Option<f64>)>) -> Score {
+    let rows = data.rows as f64;
+    Score {
+        rows: data.rows,
+        log_likelihood: log_z.map(|own| log - rows * own.0),
+        std_error: log_z.and_then(|own| own.1).map(|error| rows * error),
+    }
+}
