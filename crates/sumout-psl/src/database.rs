@@ -105,10 +105,8 @@ impl Loader<'_> {
                 Origin::Rows(rows) => rows.read(&predicate.name, types.len(), &mut sink)?,
                 Origin::File(path) => {
                     let is_csv = content_extension(path) == "csv";
-                    let header = parse_file(path, |text| read_text(text, types, is_csv, &mut sink))?;
-                    let warning =
-                        |line| format!("{}, line {line}: this is taken for a header", path.display());
-                    self.warnings.extend(header.map(warning));
+                    let remark = parse_file(path, |text| read_text(text, types, is_csv, &mut sink))?;
+                    self.warnings.extend(remark.map(|remark| format!("{}: {remark}", path.display())));
                 }
             }
         }

@@ -182,29 +182,20 @@ impl Dialect {
     }
 }
 
-/// Reads the text of a data file. Gives the line of a header that was passed over.
+/// Reads the text of a data file. Gives a remark if it has a header, or no atoms.
 pub(crate) fn read_text(
     text: &str,
     types: &[ArgumentType],
     is_csv: bool,
     sink: &mut Sink,
-) -> Result<Option<usize>> {
+) -> Result<Option<String>> {
     let arity = types.len();
     let (dialect, is_legible) = (Dialect::of(text, arity, is_csv)?, legible(text).is_ok());
     let mut rows =
         lines(text).map(|(number, line)| (number, dialect.split(line))).filter(|row| !row.1.is_empty());
-    // A header has words where the next row has numbers, and has to.
-    let header = rows.clone().next().zip(rows.clone().nth(1)).and_then(|((number, first), (_, second))| {
-        let is_numeric = |column: usize| types.get(column) != Some(&ArgumentType::Text);
-        let mut numeric = first.iter().zip(&second).enumerate().filter(|cell| is_numeric(cell.0)).peekable();
-        let is_word = |cell: &str| cell.starts_with(|first: char| first.is_alphabetic() || first == '#');
-        let is_number = |cell: &str| parse_value(cell).is_ok() || cell.parse::<f64>().is_ok();
-        let is_header = numeric.peek().is_some()
-            && numeric.all(|(_, (name, cell))| {
-                is_word(name) && !is_number(name) && name != "NA" && is_number(cell)
-            });
-        (is_header && first.len() == second.len()).then_some(number)
-    });
+    let start = rows.clone().next().zip(rows.clone().nth(1));
+    let header =
+        start.filter(|(first, second)| is_header(&first.1, &second.1, types)).map(|(first, _)| first.0);
     let mut width = None;
     rows.by_ref().skip(usize::from(header.is_some())).try_for_each(|(number, cells)| {
         let cells: SmallVec<[&str; 4]> = cells.iter().map(|cell| &**cell).collect();
@@ -224,5 +215,26 @@ pub(crate) fn read_text(
         };
         take().map_err(|error| error.at_line(number))
     })?;
-    Ok(header)
+    Ok(match (header, width) {
+        (Some(line), _) => Some(format!("line {line} is taken for a header")),
+        (_, None) => Some("the file lists no atoms".to_owned()),
+        _ => None,
+    })
+}
+
+/// Whether a first row has names wherever numbers belong, and the second has numbers there.
+fn is_header(first: &Cells, second: &Cells, types: &[ArgumentType]) -> bool {
+    const MISSING: [&str; 7] = ["na", "null", "none", "nil", "missing", "unknown", "error"];
+    let is_number = |cell: &str| parse_value(cell).is_ok() || cell.parse::<f64>().is_ok();
+    let is_name = |cell: &str| {
+        cell.starts_with(char::is_alphabetic)
+            && cell.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+            && !is_number(cell)
+            && !MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
+    };
+    let mut numeric =
+        (0..first.len()).filter(|&column| types.get(column) != Some(&ArgumentType::Text)).peekable();
+    first.len() == second.len()
+        && numeric.peek().is_some()
+        && numeric.all(|column| is_name(&first[column]) && is_number(&second[column]))
 }

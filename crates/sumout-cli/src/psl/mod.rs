@@ -16,6 +16,7 @@ pub use self::table::write_psl_table;
 use crate::supervisor::{Supervisor, Work};
 
 #[derive(Args)]
+#[command(args_override_self = true)]
 #[command(after_help = "Examples:\n  sumout psl examples/reviews.yaml --marginals\n  \
                         sumout psl --config examples/reviews.yaml --no-learn --output inferred-predicates")]
 pub struct Running {

@@ -2,7 +2,7 @@
 
 use sumout_model::{Budget, Result};
 
-use super::plan::{Check, Level, Plan, Role};
+use super::plan::{Check, Plan, Role, Scan};
 use crate::database::Symbols;
 use crate::tuples::Symbol;
 
@@ -44,15 +44,28 @@ impl Role<'_> {
     }
 }
 
+/// The way to run a loop that has the fewest rows, with those rows.
+#[inline]
+fn shortest<'a>(choices: &'a [Scan], binding: &[Symbol]) -> (&'a Scan, &'a [u32]) {
+    let with_rows = |scan: &'a Scan| (scan, scan.index.rows(&scan.key, binding));
+    let mut best = with_rows(&choices[0]);
+    for scan in &choices[1..] {
+        if best.1.len() > 1 {
+            best = std::cmp::min_by_key(best, with_rows(scan), |choice| choice.1.len());
+        }
+    }
+    best
+}
+
 impl Join<'_> {
     /// Visits the solutions in one of `shares` shares of the outermost loop. All shares, in order, are the whole.
     pub(super) fn run(
         &self,
-        constants: &[Option<Symbol>],
-        (share, shares): (usize, usize),
+        share: usize,
+        shares: usize,
         visit: &mut impl FnMut(&mut Substitution) -> Result<()>,
     ) -> Result<()> {
-        let binding = constants.iter().map(|constant| constant.unwrap_or_default()).collect();
+        let binding = self.plan.constants.iter().map(|constant| constant.unwrap_or_default()).collect();
         let mut state = Substitution { binding, rows: vec![UNLISTED; self.plan.tables.len()], work: 0 };
         if !self.passes(&self.plan.checks, &mut state) {
             return Ok(());
@@ -60,16 +73,16 @@ impl Join<'_> {
         let Some((first, rest)) = self.plan.levels.split_first() else {
             return if share == 0 { visit(&mut state) } else { Ok(()) };
         };
-        let rows = first.index.rows(&first.key, &state.binding);
+        let (first, rows) = shortest(first, &state.binding);
         let own = &rows[rows.len() * share / shares..rows.len() * (share + 1) / shares];
         self.scan(first, own, rest, &mut state, visit)
     }
 
     fn scan(
         &self,
-        level: &Level,
+        level: &Scan,
         rows: &[u32],
-        inner: &[Level],
+        inner: &[Vec<Scan>],
         state: &mut Substitution,
         visit: &mut impl FnMut(&mut Substitution) -> Result<()>,
     ) -> Result<()> {
@@ -92,7 +105,8 @@ impl Join<'_> {
             }
             match inner.split_first() {
                 Some((next, rest)) => {
-                    self.scan(next, next.index.rows(&next.key, &state.binding), rest, state, visit)?;
+                    let (next, rows) = shortest(next, &state.binding);
+                    self.scan(next, rows, rest, state, visit)?;
                 }
                 None => visit(state)?,
             }

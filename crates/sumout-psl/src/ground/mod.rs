@@ -5,6 +5,7 @@
 
 mod instance;
 mod join;
+mod order;
 mod plan;
 mod slots;
 mod sum;
@@ -216,7 +217,7 @@ impl Grounder<'_> {
         let shares = if threads == 1 || is_small { 1 } else { threads * SHARES_PER_THREAD };
         let ground_share = |share| {
             let mut builder = Builder::new(context);
-            join.run(&rule.constants, (share, shares), &mut |found| {
+            join.run(share, shares, &mut |found| {
                 builder.add(found)?;
                 if builder.bytes < BYTES_PER_REPORT {
                     Ok(())

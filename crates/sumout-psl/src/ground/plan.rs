@@ -1,18 +1,19 @@
-//! The order of a join.
+//! A join as a nest of loops.
 //!
-//! A join is a nest of loops. Each runs over the rows of one table that agree with the slots filled so far, found by
-//! an index. An atom or a comparison is tested as soon as all its slots are filled. The order is greedy, by the
-//! fewest rows expected if columns were independent, and is tried from several first tables.
+//! Each loop runs over the rows of one table that agree with the slots filled so far, found by an index. An atom or a
+//! comparison is tested as soon as all its slots are filled. Where several tables could fill the same slots, as the
+//! last two edges of a triangle can, the one with the fewest rows is chosen each time, so that hubs cost little.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::order::order;
 use super::slots::Guard;
 use crate::tuples::{Index, Symbol, Tuples};
 
-/// The most tables that are tried as the first.
-const MOST_STARTS: usize = 12;
+/// The most tables among which one loop chooses.
+const MOST_CHOICES: usize = 4;
 
 /// The indexes built so far, by the address of their table and their columns.
 #[derive(Default)]
@@ -43,6 +44,12 @@ pub(super) struct Table<'a> {
     pub(super) role: Role<'a>,
 }
 
+impl Table<'_> {
+    pub(super) fn must_be_listed(&self) -> bool {
+        !matches!(self.role, Role::Plain(_))
+    }
+}
+
 /// A test of filled slots.
 #[derive(Clone, Copy)]
 pub(super) enum Check {
@@ -51,8 +58,8 @@ pub(super) enum Check {
     Table(usize),
 }
 
-/// One loop of the nest.
-pub(super) struct Level {
+/// One way to run a loop of the nest.
+pub(super) struct Scan {
     pub(super) table: usize,
     pub(super) index: Arc<Index>,
     /// The slots of the index's key.
@@ -66,130 +73,97 @@ pub(super) struct Level {
 
 pub(super) struct Plan<'a> {
     pub(super) tables: Vec<Table<'a>>,
-    /// The tests that need only constants.
+    /// The slots that are filled from the start.
+    pub(super) constants: Vec<Option<Symbol>>,
+    /// The tests that need only those.
     pub(super) checks: Vec<Check>,
-    pub(super) levels: Vec<Level>,
+    /// The choices for each loop, outermost first.
+    pub(super) levels: Vec<Vec<Scan>>,
     /// The rows that it is expected to visit.
     pub(super) cost: f64,
 }
 
 impl<'a> Plan<'a> {
     pub(super) fn new(
-        tables: Vec<Table<'a>>,
+        mut tables: Vec<Table<'a>>,
         guards: &[Guard],
         constants: &[Option<Symbol>],
         indexes: &mut Indexes,
     ) -> Self {
-        let joined: Vec<_> =
-            (0..tables.len()).filter(|&at| !matches!(tables[at].role, Role::Plain(_))).collect();
-        let mut distinct = vec![Vec::new(); tables.len()];
-        for &at in &joined {
-            let count = |column| indexes.on(&tables[at].tuples, &[column]).keys.len().max(1) as f64;
-            distinct[at] = (0..tables[at].slots.len()).map(count).collect();
-        }
-        let domains = constants.iter().map(|constant| constant.map(|_| 1.0)).collect();
-        let start = Estimate {
-            tables: &tables,
-            distinct: &distinct,
-            domains,
-            left: joined,
-            order: Vec::new(),
-            rows: 1.0,
-            cost: 0.0,
-        };
-        let Estimate { order, cost, .. } = start.best();
+        let leaders = leaders(guards, constants);
+        let constants: Vec<_> =
+            constants.iter().zip(&leaders).map(|(own, &leader)| own.or(constants[leader])).collect();
+        tables.iter_mut().flat_map(|table| &mut table.slots).for_each(|slot| *slot = leaders[*slot]);
+        let (order, cost) = order(&tables, &constants, indexes);
 
         let mut filled: Vec<_> = constants.iter().map(Option::is_some).collect();
-        let mut waiting: Vec<_> = guards.iter().map(|&guard| Check::Guard(guard)).collect();
-        // The atoms that must be listed rule out more than the others, so they come first.
-        waiting.extend((0..tables.len()).map(Check::Table));
-        let due = |filled: &[bool], waiting: &mut Vec<Check>| -> Vec<_> {
+        let guards = guards.iter().map(|&guard| Check::Guard(guard));
+        let mut waiting: Vec<_> = guards.chain((0..tables.len()).map(Check::Table)).collect();
+        let mut due = |filled: &[bool]| -> Vec<_> {
             let is_due = |check: &mut Check| match check {
-                Check::Guard(guard) => guard.slots.iter().all(|&slot| filled[slot]),
+                Check::Guard(guard) => guard.slots.iter().all(|&slot| filled[leaders[slot]]),
                 Check::Table(table) => tables[*table].slots.iter().all(|&slot| filled[slot]),
             };
             waiting.extract_if(.., is_due).collect()
         };
-        let (checks, mut levels) = (due(&filled, &mut waiting), Vec::new());
-        for table in order {
-            let columns = tables[table].slots.iter().copied().enumerate();
-            let (known, free): (Vec<_>, Vec<_>) = columns.partition(|&(_, slot)| filled[slot]);
-            let (repeats, fills) =
-                free.into_iter().partition(|&(_, slot)| std::mem::replace(&mut filled[slot], true));
-            let (columns, key): (Vec<_>, _) = known.into_iter().unzip();
-            waiting.retain(|check| !matches!(check, Check::Table(other) if *other == table));
-            let index = indexes.on(&tables[table].tuples, &columns);
-            levels.push(Level { table, index, key, fills, repeats, checks: due(&filled, &mut waiting) });
+        let (checks, mut levels) = (due(&filled), Vec::new());
+        for first in order {
+            let before = filled.clone();
+            let free: Vec<_> = tables[first].slots.iter().copied().filter(|&slot| !before[slot]).collect();
+            free.iter().for_each(|&slot| filled[slot] = true);
+            let checks = due(&filled);
+            let is_choice = |&at: &usize| {
+                let (table, slots) = (&tables[at], &tables[at].slots);
+                at != first
+                    && table.must_be_listed()
+                    && free.iter().all(|slot| slots.contains(slot))
+                    && slots.iter().any(|&slot| before[slot])
+            };
+            let others =
+                checks.iter().filter_map(|check| if let Check::Table(at) = *check { Some(at) } else { None });
+            let choices = [first].into_iter().chain(others.filter(is_choice)).take(MOST_CHOICES);
+            levels.push(
+                choices.map(|at| Scan::new(at, &tables[at], &before, &leaders, &checks, indexes)).collect(),
+            );
         }
-        Self { tables, checks, levels, cost }
+        Self { tables, constants, checks, levels, cost }
     }
 }
 
-/// A join that is partly ordered.
-#[derive(Clone)]
-struct Estimate<'a> {
-    tables: &'a [Table<'a>],
-    /// How many constants each column of each table holds.
-    distinct: &'a [Vec<f64>],
-    /// How many constants each filled slot may hold.
-    domains: Vec<Option<f64>>,
-    left: Vec<usize>,
-    order: Vec<usize>,
-    rows: f64,
-    cost: f64,
+impl Scan {
+    fn new(
+        at: usize,
+        table: &Table,
+        filled: &[bool],
+        leaders: &[usize],
+        checks: &[Check],
+        indexes: &mut Indexes,
+    ) -> Self {
+        let (known, free): (Vec<_>, Vec<_>) =
+            table.slots.iter().copied().enumerate().partition(|&(_, slot)| filled[slot]);
+        let (repeats, firsts): (_, Vec<_>) =
+            free.into_iter().partition(|&(column, slot)| table.slots[..column].contains(&slot));
+        let with_equals = |(column, leader)| {
+            (0..leaders.len()).filter(move |&slot| leaders[slot] == leader).map(move |slot| (column, slot))
+        };
+        let (columns, key): (Vec<_>, _) = known.into_iter().unzip();
+        let checks = checks
+            .iter()
+            .copied()
+            .filter(|check| !matches!(*check, Check::Table(other) if other == at))
+            .collect();
+        let fills = firsts.into_iter().flat_map(with_equals).collect();
+        Self { table: at, index: indexes.on(&table.tuples, &columns), key, fills, repeats, checks }
+    }
 }
 
-impl Estimate<'_> {
-    fn best(mut self) -> Self {
-        self.test_filled();
-        let mut starts = self.left.clone();
-        starts.sort_by(|&one, &other| self.matches(one).total_cmp(&self.matches(other)));
-        let finished = starts.into_iter().take(MOST_STARTS).map(|start| {
-            let (mut join, mut next) = (self.clone(), Some(start));
-            while let Some(table) = next {
-                join.scan(table);
-                next = join
-                    .left
-                    .iter()
-                    .copied()
-                    .min_by(|&one, &other| join.matches(one).total_cmp(&join.matches(other)));
-            }
-            join
-        });
-        finished.min_by(|one, other| one.cost.total_cmp(&other.cost)).unwrap_or(self)
+/// For each slot, the one that leads all that must equal it: a constant's, if one is among them.
+fn leaders(guards: &[Guard], constants: &[Option<Symbol>]) -> Vec<usize> {
+    let mut leaders: Vec<_> = (0..constants.len()).collect();
+    for guard in guards.iter().filter(|guard| guard.equates()) {
+        let [one, other] = guard.slots.map(|slot| leaders[slot]);
+        let (old, new) = if constants[one].is_some() { (other, one) } else { (one, other) };
+        leaders.iter_mut().filter(|leader| **leader == old).for_each(|leader| *leader = new);
     }
-
-    /// The rows of a table that are expected to agree with the filled slots.
-    fn matches(&self, table: usize) -> f64 {
-        let columns = self.tables[table].slots.iter().zip(&self.distinct[table]);
-        let choices = columns.filter_map(|(&slot, &distinct)| Some(self.domains[slot]?.max(distinct)));
-        self.tables[table].tuples.len() as f64 / choices.product::<f64>()
-    }
-
-    fn join(&mut self, table: usize) {
-        self.cost += self.rows;
-        self.rows *= self.matches(table);
-        for (&slot, &distinct) in self.tables[table].slots.iter().zip(&self.distinct[table]) {
-            self.domains[slot] = Some(self.domains[slot].map_or(distinct, |domain| domain.min(distinct)));
-        }
-    }
-
-    fn scan(&mut self, table: usize) {
-        self.join(table);
-        self.cost += self.rows;
-        self.order.push(table);
-        self.left.retain(|&other| other != table);
-        self.test_filled();
-    }
-
-    fn test_filled(&mut self) {
-        let is_filled =
-            |table: &mut usize| self.tables[*table].slots.iter().all(|&slot| self.domains[slot].is_some());
-        for table in self.left.extract_if(.., is_filled).collect::<Vec<_>>() {
-            // Real data are far from independent: they are full of triangles and of mirrored pairs.
-            let before = self.rows;
-            self.join(table);
-            self.rows = (self.rows * before).sqrt();
-        }
-    }
+    leaders
 }

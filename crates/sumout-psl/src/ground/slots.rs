@@ -37,6 +37,11 @@ pub(super) struct Guard {
 }
 
 impl Guard {
+    /// Whether it wants its two slots equal.
+    pub(super) fn equates(&self) -> bool {
+        matches!((self.test, self.wanted), (Test::Same, true) | (Test::Different, false))
+    }
+
     #[inline]
     pub(super) fn holds(&self, binding: &[Symbol], symbols: &Symbols) -> bool {
         let [left, right] = self.slots.map(|slot| binding[slot]);

@@ -9,7 +9,7 @@ use super::plan::Indexes;
 use super::slots::{Filter, Pattern, Summand, Summed};
 use crate::database::{Database, Relation};
 use crate::syntax::Condition;
-use crate::tuples::{Index, Symbol, Tuples};
+use crate::tuples::{Index, Key, Symbol, Tuples};
 
 pub(super) struct Sum<'a> {
     database: &'a Database,
@@ -29,8 +29,11 @@ struct Range<'a> {
     required: Option<Required<'a>>,
 }
 
-/// An atom that a filter requires, indexed by all its arguments but the summation variable.
-struct Required<'a> {
+/// Atoms of which a filter requires one.
+struct Required<'a>(Vec<Listing<'a>>);
+
+/// An atom of a filter, indexed by all its arguments but the summation variable.
+struct Listing<'a> {
     tuples: &'a Tuples,
     column: usize,
     index: Arc<Index>,
@@ -39,11 +42,12 @@ struct Required<'a> {
 
 impl<'a> Required<'a> {
     fn of(filter: &Filter, slot: usize, database: &'a Database, indexes: &mut Indexes) -> Option<Self> {
+        let of_part = |part| Self::of(part, slot, database, indexes);
         match filter {
-            Condition::And(parts) => {
-                parts.iter().filter_map(|part| Self::of(part, slot, database, indexes)).reduce(
-                    |best, other| if other.index.keys.len() > best.index.keys.len() { other } else { best },
-                )
+            Condition::And(parts) => parts.iter().filter_map(of_part).min_by_key(Self::typical_length),
+            Condition::Or(parts) => {
+                let each: Vec<_> = parts.iter().map(of_part).collect::<Option<_>>()?;
+                Some(Self(each.into_iter().flat_map(|required| required.0).collect()))
             }
             Condition::Atom(atom) => {
                 let (own, others): (Vec<_>, Vec<_>) =
@@ -52,15 +56,28 @@ impl<'a> Required<'a> {
                     return None;
                 };
                 let (columns, key): (Vec<_>, _) = others.into_iter().unzip();
-                Some(Self { tuples, column, index: indexes.on(tuples, &columns), key })
+                Some(Self(vec![Listing { tuples, column, index: indexes.on(tuples, &columns), key }]))
             }
             _ => None,
         }
     }
 
-    fn constants<'s>(&'s self, binding: &[Symbol]) -> impl ExactSizeIterator<Item = Symbol> + use<'s> {
-        let (tuples, column): (&'s Tuples, _) = (self.tuples, self.column);
-        self.index.rows(&self.key, binding).iter().map(move |&row| tuples.get(row)[column])
+    fn typical_length(&self) -> usize {
+        self.0.iter().map(|atom| atom.tuples.len() / atom.index.keys.len().max(1)).sum()
+    }
+
+    /// The constants that can pass the filter, if they are fewer than `most`.
+    fn constants(&self, binding: &[Symbol], most: usize) -> Option<Key> {
+        let mut constants = Key::new();
+        for Listing { tuples, column, index, key } in &self.0 {
+            let rows = Some(index.rows(key, binding)).filter(|rows| constants.len() + rows.len() < most)?;
+            constants.extend(rows.iter().map(|&row| tuples.get(row)[*column]));
+        }
+        if self.0.len() > 1 {
+            constants.sort_unstable();
+            constants.dedup();
+        }
+        Some(constants)
     }
 }
 
@@ -106,8 +123,8 @@ impl<'a> Sum<'a> {
     pub(super) fn visit(&self, group: u32, binding: &mut [Symbol], mut visit: impl FnMut(u32)) -> usize {
         let (rows, tuples) = (&self.groups.groups[group as usize], &self.relation().tuples);
         if let [only] = &self.ranges[..]
-            && let Some(few) = only.required.as_ref().map(|required| required.constants(binding))
-            && few.len() < rows.len()
+            && let Some(few) =
+                only.required.as_ref().and_then(|required| required.constants(binding, rows.len()))
         {
             let looked_at = few.len();
             for constant in few {
@@ -148,13 +165,14 @@ impl Range<'_> {
     }
 
     fn size(&self, binding: &mut [Symbol], database: &Database, work: &mut usize) -> usize {
-        let few = self.required.as_ref().map(|required| required.constants(binding));
+        let few =
+            self.required.as_ref().and_then(|required| required.constants(binding, self.candidates.len()));
         let is_kept = |&constant: &Symbol| {
             *work += 1;
             self.candidates.find(&[constant]).is_some() && self.admits(constant, binding, database)
         };
         match few {
-            Some(few) => few.filter(is_kept).count(),
+            Some(few) => few.into_iter().filter(is_kept).count(),
             None if self.summed.filter.is_none() => self.candidates.len(),
             None => (0..self.candidates.len() as u32)
                 .map(|row| self.candidates.get(row)[0])

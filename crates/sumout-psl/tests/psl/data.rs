@@ -37,6 +37,7 @@ fn a_file_means_the_same_however_it_was_saved() {
     }
     assert_eq!(forms(&read("p.csv", &["String"], "ann,0.25\nBob,0\n").unwrap()), ["0.5 -1 X(x)"]);
     assert_eq!(forms(&read("p.txt", &["String"], "ann\n\"ann\"\nRoom 1\n").unwrap()), ["4 -1 X(x)"]);
+    assert!(read("p.txt", PAIR, "\n").unwrap().warnings[0].ends_with("p.txt: the file lists no atoms"));
 }
 
 #[test]
@@ -51,6 +52,8 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_line() {
         (PAIR, "ann\t7\nb\u{fffd}b\t8\n", "line 2 & UTF-8"),
         (&["String"], "ann,0.25\nbob,1\n", "line 1 & could be one constant"),
         (&["String"], "ann\tNA\nbob\t1\n", "line 1 & `NA`"),
+        (&["String"], "ann\t#N/A\nbob\t1\n", "line 1 & `#N/A`"),
+        (&["String"], "ann\tabout 0.5\nbob\t1\n", "line 1 & `about 0.5`"),
     ] {
         assert_refused(read("p.txt", types, text), wanted);
     }

@@ -80,22 +80,25 @@ fn random_atoms(random: &mut Xoshiro256PlusPlus, count: usize, variables: usize)
 #[test]
 fn clauses_match_enumeration() {
     let (mut random, mut violated) = (Xoshiro256PlusPlus::seed_from_u64(1), 0);
-    for case in 0..300 {
+    for case in 0..600 {
         let world = World::new(&mut random);
-        let mut body = random_atoms(&mut random, case % 3, 3);
+        let mut body = random_atoms(&mut random, case % 5 % 3, 3);
         body.extend([("Y", vec![4, 5]), [("X", vec![6]), ("Q", vec![5, 6])][case % 2].clone()]);
         let head = random_atoms(&mut random, 1 + case % 2, 3);
+        let (sign, other) = (["%", "==", "!="][case / 2 % 3], ["V6", "'1'"][case / 6 % 2]);
         let loss = |substitution: Vec<usize>| {
+            let (left, right) = (substitution[0], if other == "V6" { substitution[2] } else { 1 });
+            let compares = [left < right, left == right, left != right][case / 2 % 3];
             let negated: Vec<_> =
                 body.iter().map(|atom| world.get(atom, &substitution)).collect::<Option<_>>()?;
             let plain: Vec<_> = head.iter().filter_map(|atom| world.get(atom, &substitution)).collect();
             let truth: f64 =
                 negated.iter().map(|atom| 1.0 - atom.0).chain(plain.iter().map(|atom| atom.0)).sum();
-            let counts = substitution[0] < substitution[2] && negated.iter().chain(&plain).any(|atom| atom.1);
+            let counts = compares && negated.iter().chain(&plain).any(|atom| atom.1);
             counts.then(|| (1.0 - truth).max(0.0).powi(2))
         };
         let [body, head] = [&body, &head].map(|atoms| atoms.iter().map(written).collect::<Vec<_>>());
-        let rule = format!("1: {} & (V4 % V6) -> {} ^2", body.join(" & "), head.join(" | "));
+        let rule = format!("1: {} & (V4 {sign} {other}) -> {} ^2", body.join(" & "), head.join(" | "));
         let wanted: f64 = tuples(3).filter_map(loss).sum();
         assert!((world.energy(&rule) - wanted).abs() < 1e-9, "{rule}");
         violated += usize::from(wanted > 0.0);
@@ -106,15 +109,16 @@ fn clauses_match_enumeration() {
 #[test]
 fn filtered_sums_match_enumeration() {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(2);
-    for case in 0..300 {
+    for case in 0..600 {
         let world = World::new(&mut random);
         let summed: Atom = (["Q", "Y"][case % 2], vec![4, 5]);
         let closed = random_atoms(&mut random, 40, 2).into_iter().filter(|atom| atom.0 < "X");
         let (filter, is_union): (Vec<_>, _) = (closed.take(2).collect(), case % 3 == 0);
+        let is_denied = case % 5 < 2;
         let passes = |substitution: &[usize]| {
             let [one, other] =
                 [0, 1].map(|at| world.get(&filter[at], substitution).is_some_and(|atom| atom.0 > 0.0));
-            if is_union { one || !other } else { one && !other }
+            if is_union { one || other != is_denied } else { one && other != is_denied }
         };
         let loss = |own: usize| {
             let is_listed = |first, second| world.get(&summed, &[first, second]).is_some();
@@ -128,8 +132,13 @@ fn filtered_sums_match_enumeration() {
             let difference = 3.0 * lone.0 - sum / (1.0 + atoms.len() as f64) - 0.5;
             (lone.1 || atoms.iter().any(|atom| atom.1)).then_some(difference * difference)
         };
-        let condition =
-            format!("{} {} !{}", written(&filter[0]), if is_union { '|' } else { '&' }, written(&filter[1]));
+        let condition = format!(
+            "{} {} {}{}",
+            written(&filter[0]),
+            if is_union { '|' } else { '&' },
+            if is_denied { "!" } else { "" },
+            written(&filter[1])
+        );
         let rule = format!("1: 3 X(V4) = {}(V4, +V5) / (1 + |V5|) + 0.5 ^2 {{V5: {condition}}}", summed.0);
         assert!((world.energy(&rule) - (0..CONSTANTS).filter_map(loss).sum::<f64>()).abs() < 1e-9, "{rule}");
     }
