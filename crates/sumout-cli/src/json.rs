@@ -7,8 +7,8 @@ use std::io::{self, Write};
 use serde_core::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::value::RawValue;
 use sumout::{
-    Answer, Assignment, Convergence, Diagnostics, Domain, Explanation, Marginal, Marginals, Mass, Method,
-    QUANTILE_LEVELS, QueryResult, VarId, Variables,
+    Accuracy, Answer, Assignment, Convergence, Diagnostics, Domain, Explanation, Marginal, Marginals, Mass,
+    Method, QUANTILE_LEVELS, QueryResult, VarId, Variables,
 };
 
 use crate::{Finding, Report, joint, points};
@@ -99,9 +99,11 @@ pub fn marginals<M: SerializeMap>(
 ) -> Result<(), M::Error> {
     let named = value.marginals.iter().enumerate().map(|(at, (id, marginal))| {
         let points = points.get(at).and_then(Option::as_deref);
+        let accuracy = value.accuracy.get(at).copied();
+        let std_error = accuracy.map_or(value.std_error, |own| own.std_error);
         (
             variables.name(*id),
-            Posterior { domain: variables.domain(*id), marginal, std_error: value.std_error, points },
+            Posterior { domain: variables.domain(*id), marginal, std_error, accuracy, points },
         )
     });
     object.serialize_entry("marginals", &Object(named))?;
@@ -113,7 +115,9 @@ pub fn assignment<M: SerializeMap>(
     variables: &Variables,
     value: &Assignment,
 ) -> Result<(), M::Error> {
-    object.serialize_entry("assignment", &named(variables, &value.states))?;
+    object.serialize_entry("assignment", &Assigned(variables, value))?;
+    optional(object, "energy", value.energy)?;
+    optional(object, "gap", value.energy.map(|_| value.gap()))?;
     object.serialize_entry("log_score", &value.log_score)?;
     object.serialize_entry("upper_bound", &value.upper_bound)?;
     // Written as text, so that it has the decimals of its file.
@@ -123,6 +127,25 @@ pub fn assignment<M: SerializeMap>(
 
 fn named<'a>(variables: &'a Variables, states: &'a [(VarId, u32)]) -> impl Serialize {
     Object(states.iter().map(|&(id, state)| (variables.name(id), variables.domain(id).label(state))))
+}
+
+/// The states and the values together, in declared order.
+#[derive(Clone, Copy)]
+struct Assigned<'a>(&'a Variables, &'a Assignment);
+
+impl Serialize for Assigned<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Self(variables, best), mut object) = (*self, serializer.serialize_map(None)?);
+        let mut values = best.values.iter().peekable();
+        for &(id, state) in &best.states {
+            while let Some((real, value)) = values.next_if(|own| own.0 < id) {
+                object.serialize_entry(&variables.name(*real), value)?;
+            }
+            object.serialize_entry(&variables.name(id), &variables.domain(id).label(state))?;
+        }
+        values.try_for_each(|(real, value)| object.serialize_entry(&variables.name(*real), value))?;
+        object.end()
+    }
 }
 
 struct Ranked<'a>(&'a Variables, &'a Assignment);
@@ -193,6 +216,7 @@ struct Posterior<'a> {
     domain: &'a Domain,
     marginal: &'a Marginal,
     std_error: Option<f64>,
+    accuracy: Option<Accuracy>,
     points: Option<&'a [[f64; 3]]>,
 }
 
@@ -208,6 +232,11 @@ impl Serialize for Posterior<'_> {
                 let by_level = quantiles.map(|quantiles| Object(QUANTILE_LEVELS.into_iter().zip(quantiles)));
                 object.serialize_entry("quantiles", &by_level)?;
                 optional(&mut object, "std_error", self.std_error)?;
+                if let Some(Accuracy { guarantee, effective_sample_size, r_hat, .. }) = self.accuracy {
+                    object.serialize_entry("guarantee", guarantee.name())?;
+                    optional(&mut object, "effective_sample_size", effective_sample_size)?;
+                    optional(&mut object, "r_hat", r_hat)?;
+                }
                 let row = |&point: &[f64; 3]| Object(points::COLUMNS.into_iter().zip(point));
                 optional(
                     &mut object,

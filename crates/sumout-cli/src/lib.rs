@@ -122,8 +122,9 @@ fn convert(conversion: &Conversion, options: &Options, supervisor: &Supervisor) 
     let (mut model, evidence, given) = read(model, evidence.as_deref(), given, options)?;
     let Some(dialect) = dialect else {
         given.iter().try_for_each(|condition| model.require(condition.expression))?;
+        let model = sumout::with_implied_equalities(&model, options);
         supervisor.finish();
-        return sumout::write_model(&model, output);
+        return sumout::write_model(&*model?, output);
     };
     supervisor.begin_solving(Work { is_anytime: false, encoding: model.tables.encoding() });
     let text = Inference::new(&model, &evidence, options).given(&given).integer_program(dialect);

@@ -23,7 +23,12 @@ pub fn write(out: &mut impl Write, report: &Report, rational: bool) -> io::Resul
     match &answer.value {
         Finding::Mass(value) => mass(out, value, rational)?,
         Finding::Marginals(value, points) => {
-            marginals(out, variables, value, "probability")?;
+            let are_reals = value.marginals.iter().all(|own| variables.is_real(own.0));
+            if value.accuracy.is_empty() || !are_reals {
+                marginals(out, variables, value, "probability")?;
+            } else {
+                atoms(out, variables, value)?;
+            }
             densities(out, variables, value, points)?;
             mass(out, &value.mass, rational)?;
         }
@@ -33,7 +38,7 @@ pub fn write(out: &mut impl Write, report: &Report, rational: bool) -> io::Resul
         }
         Finding::Assignment(value) => {
             assignment(out, variables, value)?;
-            if answer.guarantee == Guarantee::Bounded {
+            if answer.guarantee == Guarantee::Bounded && value.energy.is_none() {
                 bound(out, value, report.encoding)?;
             }
             if let Some(is_integral) = value.integral {
@@ -85,6 +90,9 @@ pub fn provenance<T>(out: &mut impl Write, answer: &sumout::Answer<T>, read_seco
 }
 
 fn mass(out: &mut impl Write, mass: &Mass, rational: bool) -> io::Result<()> {
+    if !mass.is_known() {
+        return Ok(());
+    }
     let (value, fraction) = (magnitude(mass), fraction(mass.rational.as_ref(), rational));
     let (log, error) = (Rounded(mass.log), std_error(mass.std_error));
     match mass.sign {
@@ -151,6 +159,26 @@ fn marginals(
     largest_error(out, value)
 }
 
+/// A row for each real of a hinge-loss model, which may have many.
+fn atoms(out: &mut impl Write, variables: &Variables, value: &Marginals) -> io::Result<()> {
+    let names = width("variable", value.marginals.iter().map(|own| variables.name(own.0)));
+    let widths = [names, 10, 10, 10, 10];
+    row(out, widths, ["variable", "mean", "variance", "2.5%", "97.5%"], "guarantee")?;
+    for ((variable, marginal), accuracy) in value.marginals.iter().zip(&value.accuracy) {
+        let Marginal::Real { mean, variance, quantiles, .. } = *marginal else { continue };
+        let [mean, variance, low, high] =
+            [Some(mean), Some(variance), quantiles.map(|all| all[0]), quantiles.map(|all| all[4])]
+                .map(|number| number.map_or(String::new(), |number| Rounded(number).to_string()));
+        let (guarantee, error) = (accuracy.guarantee.name(), std_error(accuracy.std_error));
+        let chains = accuracy.effective_sample_size.zip(accuracy.r_hat);
+        let chains =
+            chains.map_or(String::new(), |(size, r_hat)| format!(", ESS {size:.0}, R-hat {r_hat:.3}"));
+        let cells = [&*variables.name(*variable), &mean, &variance, &low, &high];
+        row(out, widths, cells, format_args!("{guarantee}{error}{chains}"))?;
+    }
+    largest_error(out, value)
+}
+
 /// A column for each variable and a last one for a value, with a row for each assignment.
 fn assignments(
     out: &mut impl Write,
@@ -201,12 +229,18 @@ fn densities(
 }
 
 fn assignment(out: &mut impl Write, variables: &Variables, value: &Assignment) -> io::Result<()> {
-    let widths = [width("variable", value.states.iter().map(|&(variable, _)| variables.name(variable)))];
-    row(out, widths, ["variable"], "state")?;
-    for &(variable, state) in &value.states {
-        row(out, widths, [&variables.name(variable)], variables.domain(variable).label(state))?;
-    }
+    let states =
+        value.states.iter().map(|&(variable, state)| (variable, variables.domain(variable).label(state)));
+    let values = value.values.iter().map(|&(real, value)| (real, Rounded(value).to_string().into()));
+    let mut rows: Vec<_> = states.chain(values).collect();
+    rows.sort_by_key(|own| own.0);
+    let widths = [width("variable", rows.iter().map(|own| variables.name(own.0)))];
+    row(out, widths, ["variable"], if value.values.is_empty() { "state" } else { "value" })?;
+    rows.iter().try_for_each(|(variable, text)| row(out, widths, [&variables.name(*variable)], text))?;
     writeln!(out)?;
+    if let Some(energy) = value.energy {
+        return writeln!(out, "energy = {}   gap = {:.1e}", Rounded(energy), value.gap());
+    }
     match value.cost {
         Some(cost) => writeln!(out, "cost = {cost}   ln score = {}", Rounded(value.log_score)),
         None => score(out, value.log_score),
@@ -265,6 +299,7 @@ fn explanation(out: &mut impl Write, value: &Explanation, method: &str) -> io::R
 fn map_case(method: Method) -> String {
     let class = match method {
         Method::MinCut => "a binary submodular model",
+        Method::Convex => "a convex energy",
         Method::Planar => "a planar Ising model",
         Method::Matching => "a matching problem",
         _ => "a forest",

@@ -22,7 +22,7 @@ mod tabulation;
 
 pub use circuit::{Circuit, Gate, GateId, Operands, list_names};
 pub use components::DisjointSets;
-pub use equalities::{Affine, Literal, Substitution};
+pub use equalities::{Affine, Literal, Substitution, variables_in, with_new_operands};
 pub use evaluation::{Evaluator, Lanes, Numerics, Ranges, settled};
 pub use factorisation::{Factorisation, LocalFactor, Scope};
 pub use linear::{Linear, bits, product_work};

@@ -4,27 +4,30 @@
 use std::f64::consts::{SQRT_2, TAU};
 
 /// Chains whose R-hat is above this have not mixed.
-pub(crate) const MIXED: f64 = 1.05;
+pub const MIXED: f64 = 1.05;
 
 /// The R-hat of chains that never move and yet differ. It stands for infinity, which JSON cannot hold.
 const STUCK: f64 = 1e3;
 
+/// How well some chains have mixed.
 #[derive(Clone, Copy)]
-pub(crate) struct Mixing {
+pub struct Mixing {
+    /// Near 1, they agree.
     pub r_hat: f64,
+    /// How many independent draws they are worth.
     pub effective_size: f64,
 }
 
 impl Mixing {
     /// The worst over some quantities. Each chain has a trace of each, and all are of one length, at least 4.
-    pub fn of(chains: &[Vec<Vec<f64>>]) -> Option<Self> {
+    pub(crate) fn of(chains: &[Vec<Vec<f64>>]) -> Option<Self> {
         let quantity = |at: usize| {
             let half = chains[0][at].len() / 2;
             let draws: Vec<_> = chains.iter().flat_map(|chain| &chain[at][..2 * half]).copied().collect();
             let mut sorted = draws.clone();
             sorted.sort_unstable_by(f64::total_cmp);
             let folded: Vec<_> = draws.iter().map(|draw| (draw - sorted[sorted.len() / 2]).abs()).collect();
-            let [bulk, tails] = [draws, folded].map(|draws| Self::of_scores(&normal_scores(&draws), half));
+            let [bulk, tails] = [draws, folded].map(|draws| Self::of_halves(&normal_scores(&draws), half));
             Self { r_hat: bulk.r_hat.max(tails.r_hat), ..bulk }
         };
         let worse = |a: Self, b: Self| Self {
@@ -34,8 +37,8 @@ impl Mixing {
         (0..chains.first()?.len()).map(quantity).reduce(worse)
     }
 
-    /// For half chains of one length, end to end.
-    fn of_scores(scores: &[f64], length: usize) -> Self {
+    /// For half chains of one length, end to end, whose values have a variance near 1 or of zero.
+    pub fn of_halves(scores: &[f64], length: usize) -> Self {
         let (n, all) = (length as f64, scores.len() as f64);
         let means: Vec<_> = scores.chunks(length).map(|chain| chain.iter().sum::<f64>() / n).collect();
         let covariance = |lag: usize| {

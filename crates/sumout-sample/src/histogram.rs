@@ -7,8 +7,9 @@ use sumout_model::Distribution;
 /// An unbounded bin is left out if it has less mass than this.
 const NEGLIGIBLE: f64 = 1e-6;
 
+/// Bins between increasing edges.
 #[derive(Debug)]
-pub(crate) struct Histogram {
+pub struct Histogram {
     edges: Vec<f64>,
     /// The probability below each edge.
     below: Vec<f64>,
@@ -30,7 +31,7 @@ impl Histogram {
     }
 
     /// The mixture of some parts with these shares. `None` if one that has some of the mass has no histogram.
-    pub fn mixture(parts: &[(f64, Option<Arc<Self>>)]) -> Option<Self> {
+    pub(crate) fn mixture(parts: &[(f64, Option<Arc<Self>>)]) -> Option<Self> {
         let parts = parts.iter().filter(|(share, _)| *share > NEGLIGIBLE);
         let parts: Vec<_> =
             parts.map(|(share, part)| Some((share, part.as_ref()?))).collect::<Option<_>>()?;

@@ -69,7 +69,7 @@ enum Fact {
 
 /// A minimal part of `candidates` that is impossible together with `kept`, given that all of them are and
 /// that `kept` alone is not.
-fn shrink<T: Copy>(
+pub(crate) fn shrink<T: Copy>(
     kept: &mut Vec<T>,
     candidates: &[T],
     impossible: &mut impl FnMut(&[T]) -> Result<bool>,

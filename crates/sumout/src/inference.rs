@@ -8,9 +8,11 @@ use sumout_model::{
     QueryResult, Result, Samples, Seconds, Sort, VarId,
 };
 
-use crate::planner::{Planner, Question};
-use crate::problem::Problem;
-use crate::{Options, conflict, cost, joint, marginal_map, pool, ranking};
+use crate::hinges::Way;
+use crate::planner::{Planner, Question, has_free_reals};
+use crate::problem::{Problem, conditioned};
+use crate::solver::needs_discrete;
+use crate::{Options, conflict, cost, joint, marginal_map, ranking};
 
 /// A model under evidence and conditions, ready for questions.
 ///
@@ -22,6 +24,15 @@ pub struct Inference<'a> {
     pub(crate) evidence: &'a Evidence,
     pub(crate) given: &'a [Query],
     pub(crate) options: &'a Options,
+}
+
+/// One question in progress.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    question: Question,
+    planner: Planner<'a>,
+    pub started: Instant,
+    pub budget: &'a Budget,
 }
 
 impl<'a> Inference<'a> {
@@ -41,22 +52,26 @@ impl<'a> Inference<'a> {
     pub fn observations(&self) -> Result<Evidence> {
         self.check_evidence()?;
         self.check_queries(self.given, Some(Sort::Formula))?;
-        let planner = Planner::new(self.model, Question::Marginals, self.options)?;
-        let budget = self.options.budget();
-        self.options.install(|| {
-            Ok(Problem::new(self.model, self.evidence, self.given, planner, &budget)?.evidence.into_owned())
-        })
+        self.options.install(|| Ok(conditioned(self.model, self.evidence, self.given)?.1.into_owned()))
     }
 
     /// The total weight that agrees with the evidence: Z, the weighted model integral, or P(evidence).
     pub fn partition(&self) -> Result<Answer<Mass>> {
-        self.answer(Question::Partition, |problem| problem.solver().partition())
+        self.total()
     }
 
     /// The posterior of each target, in the order given. `model.variables.ids()` lists all variables.
     pub fn marginals(&self, targets: &[VarId]) -> Result<Answer<Marginals>> {
         self.check_targets(targets)?;
-        self.answer(Question::Marginals, |problem| problem.marginals(targets))
+        self.posteriors(Question::Marginals, targets)
+    }
+
+    /// If it is asked as [`Question::Partition`], no time is spent on naming a conflict.
+    pub(crate) fn posteriors(&self, question: Question, targets: &[VarId]) -> Result<Answer<Marginals>> {
+        self.sum(question, |way| match way {
+            Way::Hinges(sums) => sums.marginals(targets),
+            Way::General(problem) => problem.marginals(targets),
+        })
     }
 
     /// For each state of each discrete target, the weight of the best assignment that has it, relative to
@@ -68,11 +83,12 @@ impl<'a> Inference<'a> {
         self.answer(Question::MaxMarginals, |problem| problem.solver().max_marginals(&targets))
     }
 
-    /// An assignment of the greatest weight to the discrete variables. Every real must be observed or defined.
+    /// An assignment of the greatest weight. Either every real is observed or defined, or every discrete variable is
+    /// observed and minus the log of the weight is convex, as in a hinge-loss model.
     /// If the time runs out or the user interrupts, it is the best so far, and [`Guarantee::Bounded`](crate::Guarantee::Bounded).
     pub fn map(&self) -> Result<Answer<Assignment>> {
         let variables = &self.model.variables;
-        self.answer(Question::Map, |problem| {
+        self.best(|problem| {
             let mut best = problem.solver().map()?;
             best.value.states.truncate(variables.len());
             best.value.states.retain(|&(variable, _)| !variables.is_real(variable));
@@ -151,9 +167,12 @@ impl<'a> Inference<'a> {
     /// The expectation of each term. That of a formula is its probability.
     pub fn expect(&self, queries: &[Query]) -> Result<Answer<Vec<QueryResult>>> {
         self.check_queries(queries, None)?;
-        self.answer(Question::Expect, |problem| {
-            let queries = problem.rewrite(queries)?;
-            problem.solver().expect(&queries)
+        self.sum(Question::Expect, |way| match way {
+            Way::Hinges(sums) => sums.expect(queries),
+            Way::General(problem) => {
+                let queries = problem.rewrite(queries)?;
+                problem.solver().expect(&queries)
+            }
         })
     }
 
@@ -164,7 +183,10 @@ impl<'a> Inference<'a> {
         count: u64,
         mut sink: impl FnMut(&Samples) -> Result<()> + Send,
     ) -> Result<Answer<()>> {
-        self.answer(Question::Sample, |problem| problem.sample(count, &mut sink))
+        self.sum(Question::Sample, |way| match way {
+            Way::Hinges(sums) => sums.sample(count, &mut sink),
+            Way::General(problem) => problem.sample(count, &mut sink),
+        })
     }
 
     /// The model's structure, and the method and predicted cost of answering. It plans, and runs only the
@@ -172,7 +194,10 @@ impl<'a> Inference<'a> {
     pub fn explain(&self) -> Result<Answer<Explanation>> {
         let variables = &self.model.variables;
         let real_variables = variables.ids().filter(|&variable| variables.is_real(variable)).count();
-        let answer = self.answer(Question::Explain, |problem| problem.solver().explain())?;
+        let answer = self.sum(Question::Explain, |way| match way {
+            Way::Hinges(sums) => sums.explain(),
+            Way::General(problem) => problem.solver().explain(),
+        })?;
         Ok(answer.map(|facts| Explanation {
             discrete_variables: variables.len() - real_variables,
             real_variables,
@@ -180,44 +205,63 @@ impl<'a> Inference<'a> {
         }))
     }
 
-    /// Prepares the problem, runs `work` on the pool, and holds its answer to the options.
+    /// Puts a question to the engines that take any model.
     pub(crate) fn answer<T: Send>(
         &self,
         question: Question,
         work: impl FnOnce(&mut Problem<'_>) -> Result<Answer<T>> + Send,
     ) -> Result<Answer<T>> {
+        let maximises = matches!(question, Question::Map | Question::MaxMarginals);
+        if maximises && !self.model.rules.is_empty() && has_free_reals(self.model, self.evidence) {
+            return Err(needs_discrete());
+        }
+        self.run(question, |context| self.prepared(context, work))
+    }
+
+    /// Checks the input, runs `work` on the pool, and holds its answer to the options.
+    pub(crate) fn run<T: Send>(
+        &self,
+        question: Question,
+        work: impl FnOnce(Context<'_>) -> Result<Answer<T>> + Send,
+    ) -> Result<Answer<T>> {
         self.check_evidence()?;
         self.check_queries(self.given, Some(Sort::Formula))?;
         let planner = Planner::new(self.model, question, self.options)?;
-        let (started, budget) = (Instant::now(), self.options.budget());
-        let answer = pool::with_threads(self.options.threads)?.install(|| {
-            let mut problem = Problem::new(self.model, self.evidence, self.given, planner, &budget)?;
-            let prepared = started.elapsed().as_secs_f64();
-            let mut answer = work(&mut problem).map_err(|error| match error {
-                Error::NoAnswer(_) if question != Question::Partition => {
-                    self.name_conflict(question, planner, started, &budget).unwrap_or(error)
-                }
-                error => error,
-            })?;
-            answer.seconds.plan += prepared;
-            answer.seconds.solve = (started.elapsed().as_secs_f64() - answer.seconds.plan).max(0.0);
-            Ok::<_, Error>(answer)
-        })?;
-        self.options.admit(answer)
+        let (started, budget) = (Instant::now(), &self.options.budget());
+        self.options.admit(self.options.install(|| work(Context { question, planner, started, budget }))?)
     }
 
-    /// Says why the mass is zero; `None` if that is not why there was no answer.
-    fn name_conflict(
+    /// Prepares the problem for `work`, and times its answer.
+    pub(crate) fn prepared<T>(
         &self,
-        question: Question,
-        planner: Planner<'_>,
-        started: Instant,
-        budget: &Budget,
-    ) -> Option<Error> {
+        context: Context<'_>,
+        work: impl FnOnce(&mut Problem<'_>) -> Result<Answer<T>>,
+    ) -> Result<Answer<T>> {
+        let Context { question, planner, started, budget } = context;
+        let mut problem = Problem::new(self.model, self.evidence, self.given, planner, budget)?;
+        let prepared = started.elapsed().as_secs_f64();
+        let mut answer = work(&mut problem).map_err(|error| match error {
+            Error::NoAnswer(_) if question != Question::Partition => {
+                self.name_conflict(context).unwrap_or(error)
+            }
+            error => error,
+        })?;
+        answer.seconds.plan += prepared;
+        answer.seconds.solve = (started.elapsed().as_secs_f64() - answer.seconds.plan).max(0.0);
+        Ok(answer)
+    }
+
+    /// What the search for a conflict may spend.
+    pub(crate) fn naming_budget(&self, started: Instant, budget: &Budget) -> Budget {
         let Options { time_limit, seed, monitor, .. } = self.options;
         let spent = started.elapsed();
         let allowed = conflict::time_allowed(spent).min(time_limit.saturating_sub(spent));
-        let budget = Budget::new(allowed, budget.memory, *seed, monitor.clone());
+        Budget::new(allowed, budget.memory, *seed, monitor.clone())
+    }
+
+    /// Says why the mass is zero; `None` if that is not why there was no answer.
+    fn name_conflict(&self, Context { question, planner, started, budget }: Context<'_>) -> Option<Error> {
+        let budget = self.naming_budget(started, budget);
         conflict::explain(&self.model.variables, self.evidence, self.given, |evidence, given| {
             budget.check()?;
             let problem = Problem::new(self.model, evidence, given, planner, &budget)?;
@@ -238,7 +282,7 @@ impl<'a> Inference<'a> {
     }
 
     /// Engines trust their input, and evidence may have been made for another model.
-    fn check_evidence(&self) -> Result<()> {
+    pub(crate) fn check_evidence(&self) -> Result<()> {
         let mut checked = Evidence::default();
         let mut observations = self.evidence.iter();
         observations

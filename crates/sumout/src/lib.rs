@@ -38,9 +38,11 @@
 mod approximation;
 mod branch_and_bound;
 mod conflict;
+mod contradiction;
 mod cost;
 mod defined;
 mod expectation;
+mod hinges;
 mod inference;
 mod joint;
 mod learning;
@@ -54,8 +56,10 @@ mod prediction;
 mod problem;
 pub mod psl;
 mod ranking;
+mod rule_weights;
 mod solver;
 
+pub use hinges::with_implied_equalities;
 pub use inference::Inference;
 pub use joint::MAX_JOINT_STATES;
 pub use learning::Learner;
@@ -63,6 +67,7 @@ pub use load::{load_model, read_model};
 pub use options::Options;
 pub use pool::MAX_THREADS;
 pub use prediction::{Prediction, Predictor, RowCounts};
+pub use rule_weights::{WEIGHT_PRIOR, Weights, learn_weights, likelihood_gain};
 pub use sumout_discrete::{Ancestry, Cluster};
 pub use sumout_formats::{
     Batch, DataFile, Format, UaiResult, content_extension, find_variable, format_model, is_bayesian_network,

@@ -74,6 +74,11 @@ impl<'a> Planner<'a> {
             Some(forced) if sumout_cells::METHODS.contains(&forced) && question == Question::Sample => {
                 Err(inapplicable(forced, "it integrates, but does not draw samples"))
             }
+            Some(forced @ Method::Quadrature)
+                if model.rules.is_empty() || matches!(question, Question::Map | Question::MaxMarginals) =>
+            {
+                Err(inapplicable(forced, "it only integrates the rules of a hinge-loss model"))
+            }
             Some(forced @ (Method::Grid | Method::Sampling | Method::MiniBuckets))
                 if matches!(question, Question::Map | Question::MaxMarginals | Question::MarginalMap) =>
             {
@@ -106,6 +111,7 @@ impl<'a> Planner<'a> {
                 | Method::MiniBuckets
                 | Method::BeliefPropagation
                 | Method::Grid
+                | Method::Quadrature
                 | Method::Sampling),
             ) => Err(no_fraction(&format!("the method `{}` works in floating point", forced.name()))),
             _ if matches!(question, Question::Partition | Question::Expect | Question::Explain) => {
@@ -145,6 +151,12 @@ impl<'a> Planner<'a> {
                 return work(Engine::Estimates(self.options.estimation()), budget);
             }
             Some(forced) if integrates(forced) => return work(Engine::Cells(self.cells()), budget),
+            Some(forced @ Method::Quadrature) => {
+                return Err(inapplicable(
+                    forced,
+                    "it takes only hinge losses and linear constraints on bounded reals",
+                ));
+            }
             Some(forced) => return Err(inapplicable(forced, "it does not sum")),
             None if has_reals => return self.integrate(question, budget, work),
             None if self.options.rational => return work(Engine::Messages(Arithmetic::Rational), budget),
@@ -258,6 +270,7 @@ fn only_maximises(method: Method) -> bool {
             Method::Elimination
                 | Method::Grid
                 | Method::Sampling
+                | Method::Quadrature
                 | Method::MiniBuckets
                 | Method::BeliefPropagation
         )

@@ -9,6 +9,7 @@ use sumout_model::{
 };
 
 use crate::planner::Question;
+use crate::problem::Problem;
 use crate::solver::Scaled;
 use crate::{Inference, Options, pool};
 
@@ -93,7 +94,7 @@ impl<'a> Inference<'a> {
         let mut empty_row = Cases::new(variables, columns)?;
         empty_row.add_row();
         let has_reals = columns.iter().chain(targets).any(|&variable| variables.is_real(variable));
-        let compiled = self.answer(Question::Marginals, |problem| {
+        let compile = |problem: &mut Problem<'_>| {
             let solver = problem.solver();
             let exact = |circuit| Answer::exact(circuit, Method::Elimination, Seconds::default());
             if has_reals || !solver.planner.allows_tables(solver.model, solver.evidence) {
@@ -105,14 +106,16 @@ impl<'a> Inference<'a> {
                 Err(Error::Unsupported(_)) => Ok(exact(None)),
                 settled => settled,
             }
-        })?;
+        };
+        let is_planned = !self.model.rules.is_empty();
+        let circuit = if is_planned { None } else { self.answer(Question::Marginals, compile)?.value };
         let mut predictor = Predictor {
             inference: self,
             started,
             budget,
             empty_row,
             targets: targets.to_vec(),
-            circuit: compiled.value,
+            circuit,
             whole: None,
             summary: Answer::exact(RowCounts::default(), Method::Elimination, Seconds::default()),
         };
@@ -164,7 +167,15 @@ impl Predictor<'_> {
             None => {
                 // Most of the time is left to the rows.
                 let options = Options { time_limit: self.options().time_limit / 4, ..self.options() };
-                let whole = Inference { options: &options, ..self.inference }.partition();
+                let inference = Inference { options: &options, ..self.inference };
+                // Chains give the posteriors of a hinge-loss model with no Z, so there would be nothing to divide.
+                let whole = if inference.model.rules.is_empty() || self.targets.is_empty() {
+                    inference.partition()
+                } else {
+                    let unknown = Error::Inexact("it would take annealing".to_owned());
+                    let found = inference.marginals(&[]).map(|found| found.map(|own| own.mass));
+                    found.and_then(|found| if found.value.is_known() { Ok(found) } else { Err(unknown) })
+                };
                 whole.map(|answer| self.note(answer))
             }
         };
@@ -202,7 +213,7 @@ impl Predictor<'_> {
         let mut answer = match &self.targets[..] {
             [] => inference.partition()?.map(alone),
             // As for Z, no time is spent on naming a conflict.
-            targets => match inference.answer(Question::Partition, |problem| problem.marginals(targets)) {
+            targets => match inference.posteriors(Question::Partition, targets) {
                 Err(error @ Error::NoAnswer(_)) => {
                     inference.partition().ok().filter(|mass| mass.value.sign == 0).ok_or(error)?.map(alone)
                 }
@@ -271,7 +282,7 @@ impl Predictor<'_> {
         counts.impossible += u64::from(mass.sign == 0);
         let (log_likelihood, guarantee) = match &self.whole {
             _ if mass.sign == 0 => (Some(f64::NEG_INFINITY), guarantee),
-            Some((whole, promise)) if whole.sign == mass.sign => {
+            Some((whole, promise)) if whole.sign == mass.sign && mass.is_known() => {
                 (Some(mass.log - whole.log), guarantee.max(*promise))
             }
             _ => (None, guarantee),

@@ -1,10 +1,11 @@
-//! A model as the engines take it: with the conditions applied, and the defined reals substituted.
+//! A model as the engines take it: with the conditions applied, the rules written out, and the defined reals substituted.
 
 use std::borrow::Cow;
 
 use sumout_compile::{Affine, Literal, Substitution};
 use sumout_model::{Budget, Evidence, Model, Node, Observation, Query, Relation, Result, VarId};
 
+use crate::hinges::lowered;
 use crate::planner::Planner;
 use crate::solver::Solver;
 
@@ -19,7 +20,7 @@ pub(crate) struct Problem<'a> {
 }
 
 impl<'a> Problem<'a> {
-    /// The model is copied only if a condition is more than a list of observations, or an equality defines a real.
+    /// The model is copied only if it has rules, a condition is more than a list of observations, or an equality defines a real.
     pub fn new(
         original: &'a Model,
         evidence: &'a Evidence,
@@ -27,24 +28,11 @@ impl<'a> Problem<'a> {
         planner: Planner<'a>,
         budget: &'a Budget,
     ) -> Result<Self> {
-        let (mut model, mut evidence) = (Cow::Borrowed(original), Cow::Borrowed(evidence));
-        let formulas: Vec<_> = given.iter().map(|condition| condition.expression).collect();
-        let mut affine = Affine::default();
-        for conjunct in Literal::conjuncts(&original.expressions, &formulas) {
-            let formula = match as_observation(original, conjunct, &mut affine) {
-                Some((variable, seen))
-                    if !matches!(evidence.get(variable), Some(Observation::Likelihood(_))) =>
-                {
-                    if evidence.get(variable).is_none_or(|earlier| *earlier == seen) {
-                        evidence.to_mut().observe(&original.variables, variable, seen)?;
-                        continue;
-                    }
-                    model.to_mut().expressions.truth(false)
-                }
-                _ => conjunct.to_formula(&mut model.to_mut().expressions)?,
-            };
-            model.to_mut().require(formula)?;
-        }
+        let (model, evidence) = match conditioned(original, evidence, given)? {
+            (Cow::Borrowed(model), evidence) => (lowered(model, budget)?, evidence),
+            (Cow::Owned(model), evidence) if model.rules.is_empty() => (Cow::Owned(model), evidence),
+            (Cow::Owned(model), evidence) => (Cow::Owned(lowered(&model, budget)?.into_owned()), evidence),
+        };
         let substitution = Substitution::new(&model, &evidence, budget)?;
         Ok(Self { model, evidence, substitution, planner, budget })
     }
@@ -68,6 +56,31 @@ impl<'a> Problem<'a> {
         }
         Ok(queries)
     }
+}
+
+/// A model and evidence with the conditions in them.
+pub(crate) fn conditioned<'a>(
+    original: &'a Model,
+    evidence: &'a Evidence,
+    given: &[Query],
+) -> Result<(Cow<'a, Model>, Cow<'a, Evidence>)> {
+    let (mut model, mut evidence) = (Cow::Borrowed(original), Cow::Borrowed(evidence));
+    let formulas: Vec<_> = given.iter().map(|condition| condition.expression).collect();
+    let mut affine = Affine::default();
+    for conjunct in Literal::conjuncts(&original.expressions, &formulas) {
+        let formula = match as_observation(original, conjunct, &mut affine) {
+            Some((variable, seen)) if !matches!(evidence.get(variable), Some(Observation::Likelihood(_))) => {
+                if evidence.get(variable).is_none_or(|earlier| *earlier == seen) {
+                    evidence.to_mut().observe(&original.variables, variable, seen)?;
+                    continue;
+                }
+                model.to_mut().expressions.truth(false)
+            }
+            _ => conjunct.to_formula(&mut model.to_mut().expressions)?,
+        };
+        model.to_mut().require(formula)?;
+    }
+    Ok((model, evidence))
 }
 
 /// The observation that a conjunct amounts to: a state, or a real that equals a constant.

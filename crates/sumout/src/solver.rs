@@ -11,7 +11,7 @@ use sumout_model::{
 
 use crate::expectation;
 use crate::map::Maximisation;
-use crate::planner::{Engine, Planner, Question, has_free_reals};
+use crate::planner::{Engine, Planner, Question, has_free_reals, inapplicable};
 
 /// Where batches of samples go.
 pub(crate) type Sink<'a> = dyn FnMut(&Samples) -> Result<()> + Send + 'a;
@@ -65,6 +65,16 @@ pub(crate) fn on_tabulation<T: Scaled>(
     let mut answer = work(&model, &evidence)?;
     answer.value.rescale(log_scale);
     Ok(answer)
+}
+
+/// The refusal of a question that ranks or lists assignments, on a model with reals.
+pub(crate) fn needs_discrete() -> Error {
+    Error::Unsupported(
+        "this maximises over states, and needs a model with no unobserved reals; a plain `map` takes reals under a \
+         convex energy, and `map --over A,B` gives the best states of some discrete variables, with the reals \
+         integrated out"
+            .to_owned(),
+    )
 }
 
 impl Solver<'_> {
@@ -196,6 +206,9 @@ impl Solver<'_> {
 
     /// The states may be those of more variables than the model has, and those of observed reals mean nothing.
     pub fn map(&self) -> Result<Answer<Assignment>> {
+        if self.planner.forced() == Some(Method::Convex) {
+            return Err(inapplicable(Method::Convex, "it answers only a plain `map`"));
+        }
         self.maximise(|model, evidence| match self.planner.damping() {
             Some(damping) => belief_propagation::map(model, evidence, damping, self.budget),
             None => self.maximisation(model, evidence).solve(self.planner.forced()),
@@ -248,11 +261,7 @@ impl Solver<'_> {
         work: impl FnOnce(&Model, &Evidence) -> Result<Answer<T>>,
     ) -> Result<Answer<T>> {
         if has_free_reals(self.model, self.evidence) {
-            return Err(Error::Unsupported(
-                "the best assignment of all variables needs a model with no unobserved reals; `map --over A,B` \
-                 gives the best states of some discrete variables, with the reals integrated out"
-                    .to_owned(),
-            ));
+            return Err(needs_discrete());
         }
         self.on_tables(work)
     }

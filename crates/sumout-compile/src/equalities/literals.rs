@@ -56,7 +56,7 @@ impl Literal {
 }
 
 /// The variables in an expression, perhaps with repeats.
-pub(super) fn variables_in(store: &Expressions, expression: ExprId) -> Vec<VarId> {
+pub fn variables_in(store: &Expressions, expression: ExprId) -> Vec<VarId> {
     let (mut pending, mut seen, mut variables) = (vec![expression], FxHashSet::default(), Vec::new());
     while let Some(id) = pending.pop() {
         if let Node::Is(variable, _) | Node::Real(variable) = store.node(id) {
@@ -69,7 +69,12 @@ pub(super) fn variables_in(store: &Expressions, expression: ExprId) -> Vec<VarId
 
 /// The expression with the head of `id` and other operands.
 pub(super) fn with_operands(store: &mut Expressions, id: ExprId, new: &[ExprId]) -> Result<ExprId> {
-    let node = match store.node(id) {
+    with_new_operands(store.node(id), new).map_or(Ok(id), |node| store.add(node))
+}
+
+/// A node with other operands, as many as it has. `None` for a leaf.
+pub fn with_new_operands<'a>(node: Node<'_>, new: &'a [ExprId]) -> Option<Node<'a>> {
+    Some(match node {
         Node::Not(_) => Node::Not(new[0]),
         Node::And(_) => Node::And(new),
         Node::Or(_) => Node::Or(new),
@@ -80,7 +85,6 @@ pub(super) fn with_operands(store: &mut Expressions, id: ExprId, new: &[ExprId])
         Node::Power(_, exponent) => Node::Power(new[0], exponent),
         Node::Exp(_) => Node::Exp(new[0]),
         Node::Ite(..) => Node::Ite(new[0], new[1], new[2]),
-        _ => return Ok(id),
-    };
-    store.add(node)
+        _ => return None,
+    })
 }

@@ -21,8 +21,8 @@ use sumout_model::{
 
 pub use self::affine::Affine;
 use self::branches::Brancher;
-pub use self::literals::Literal;
-use self::literals::{variables_in, with_operands};
+use self::literals::with_operands;
+pub use self::literals::{Literal, variables_in, with_new_operands};
 use self::path::Theory;
 use crate::{Linear, list_names};
 

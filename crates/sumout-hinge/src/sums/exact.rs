@@ -1,0 +1,190 @@
+//! A small hull as an ordinary model, for the engines that integrate exactly, and the work that those are allowed.
+
+use rustc_hash::FxHashMap;
+use sumout_compile::DisjointSets;
+use sumout_hybrid::Arithmetic;
+use sumout_model::{
+    Answer, Budget, Domain, Error, ExprId, Form, Guarantee, Model, Node, Rational, Relation, Result, VarId,
+};
+
+use crate::block::Block;
+use crate::field::terms;
+use crate::loss::SIGNS;
+use crate::split::Split;
+
+/// The predicted seconds that exact integration may take in one question, where an estimate can stand in for it.
+const ALLOWANCE: f64 = 1.5;
+
+/// The predicted seconds for each form of a tree. With cycles, that is multiplied by the square of the reals.
+const FORM_COST: f64 = 4e-4;
+
+/// No exact method is tried on more reals than this, unless they form a tree but for one long constraint.
+const MOST_TIED: usize = 6;
+
+/// The relative rounding error that a double is taken to carry.
+const ROUNDING: f64 = 1e-13;
+
+/// The allowance of each group of components, in predicted seconds; zero if it is to be sampled. The cheapest go first.
+pub(super) fn allowances(split: &Split<'_>, groups: &[Vec<usize>]) -> Vec<f64> {
+    let costs: Vec<f64> =
+        groups.iter().map(|group| group.iter().map(|&own| cost(split, own)).sum()).collect();
+    let mut order: Vec<_> = (0..groups.len()).collect();
+    order.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
+    let mut total = 0.0;
+    let fits = |&at: &usize| {
+        let fits = total + costs[at] <= ALLOWANCE;
+        total += if fits { costs[at] } else { 0.0 };
+        fits
+    };
+    let (chosen, mut allowances) =
+        (order.into_iter().take_while(fits).collect::<Vec<_>>(), vec![0.0; groups.len()]);
+    chosen.into_iter().for_each(|at| allowances[at] = (2.0 * ALLOWANCE * costs[at] / total).max(0.01));
+    allowances
+}
+
+fn cost(split: &Split<'_>, component: usize) -> f64 {
+    let (reals, grounds) = (&split.reals[component], &split.grounds[component]);
+    let linear = FORM_COST * grounds.len() as f64;
+    if reals.len() == 1 {
+        return 1e-9;
+    } else if linear > ALLOWANCE {
+        return f64::INFINITY;
+    }
+    let scope = |&ground| -> Vec<_> {
+        split.field.form(ground).reals.iter().filter_map(|real| reals.binary_search(real).ok()).collect()
+    };
+    let mut scopes: Vec<_> = grounds.iter().map(scope).filter(|scope| scope.len() > 1).collect();
+    scopes.sort_unstable();
+    scopes.dedup();
+    let mut sets = DisjointSets::new(reals.len());
+    match scopes.len() {
+        _ if scopes.iter().all(|scope| scope.len() == 2 && sets.link(scope[0], scope[1])) => linear,
+        1 => linear * reals.len() as f64,
+        _ if reals.len() <= MOST_TIED => linear * reals.len().pow(2) as f64,
+        _ => f64::INFINITY,
+    }
+}
+
+/// A model, and the energy that it leaves out.
+pub(super) struct Written {
+    pub model: Model,
+    pub constant: f64,
+}
+
+/// The simplest fraction that a double can stand for.
+fn fraction(value: f64) -> Result<Rational> {
+    let end = |side: f64| {
+        Rational::try_from(value * (1.0 + side * ROUNDING))
+            .map_err(|_| Error::Unsupported("a number is too large for a double".to_owned()))
+    };
+    Ok(if value == 0.0 { Rational::ZERO } else { Rational::simplest_in(end(-1.0)?, end(1.0)?) })
+}
+
+impl Written {
+    /// The reals of a block, with no factors.
+    pub fn bare(block: &Block) -> Result<Self> {
+        let mut model = Model::default();
+        for (at, &[lower, upper]) in block.bounds.iter().enumerate() {
+            model
+                .variables
+                .add(&format!("x{at}"), Domain::real(Some(fraction(lower)?), Some(fraction(upper)?)))?;
+        }
+        Ok(Self { model, constant: 0.0 })
+    }
+
+    /// Multiplies in the losses of the block, which has no equality.
+    pub fn with_rows(mut self, block: &Block) -> Result<Self> {
+        for (row, loss) in block.rows.iter().zip(&block.losses) {
+            if row.reals.is_empty() {
+                self.constant += loss.at(row.constant);
+                continue;
+            }
+            let (value, store) = (self.term(row)?, &mut self.model.expressions);
+            let (zero, square) = (store.number(0), store.add(Node::Power(value, 2))?);
+            let mut weight = |side: usize| {
+                let mut addends = Vec::new();
+                for (times, term) in [(SIGNS[side] * loss.slope[side], value), (loss.curve[side], square)] {
+                    if times != 0.0 {
+                        let times = store.number(fraction(-times)?);
+                        addends.push(store.add(Node::Product(&[times, term]))?);
+                    }
+                }
+                let exponent = store.add(Node::Sum(&addends))?;
+                if addends.is_empty() { Ok(store.number(1)) } else { store.add(Node::Exp(exponent)) }
+            };
+            let (above, below) = (weight(0)?, weight(1)?);
+            let is_below = store.add(Node::Compare(Relation::AtMost, value, zero))?;
+            let (weight, allowed) = match loss.wall {
+                [true, _] => (below, Some(is_below)),
+                [_, true] => (above, Some(store.add(Node::Not(is_below))?)),
+                _ if loss.is_polynomial() => (above, None),
+                _ => (store.add(Node::Ite(is_below, below, above))?, None),
+            };
+            self.model.weights.push(weight);
+            self.model.constraints.extend(allowed);
+        }
+        Ok(self)
+    }
+
+    pub fn term(&mut self, form: Form<'_>) -> Result<ExprId> {
+        let store = &mut self.model.expressions;
+        let mut addends = vec![store.number(fraction(form.constant)?)];
+        for (real, by) in terms(form) {
+            let factors = [store.number(fraction(by)?), store.real(real)];
+            addends.push(store.add(Node::Product(&factors))?);
+        }
+        store.add(Node::Sum(&addends))
+    }
+
+    /// Copies an expression of another model, in which `image` gives each variable. `done` keeps what is shared.
+    pub fn copy<'f>(
+        &mut self,
+        (source, id): (&Model, ExprId),
+        image: &impl Fn(VarId) -> Form<'f>,
+        done: &mut FxHashMap<ExprId, ExprId>,
+    ) -> Result<ExprId> {
+        if let Some(&known) = done.get(&id) {
+            return Ok(known);
+        }
+        let operands =
+            source.expressions.operands(id).iter().map(|&own| self.copy((source, own), image, done));
+        let operands = operands.collect::<Result<Vec<_>>>()?;
+        let copied = match source.expressions.node(id) {
+            Node::Real(real) => self.term(image(real))?,
+            Node::Is(variable, state) => {
+                self.model.expressions.truth(image(variable).constant == f64::from(state))
+            }
+            Node::Parameter(at) => self.model.expressions.number(source.parameters[at as usize].clone()),
+            node => self
+                .model
+                .expressions
+                .add(sumout_compile::with_new_operands(node, &operands).unwrap_or(node))?,
+        };
+        done.insert(id, copied);
+        Ok(copied)
+    }
+
+    /// Asks by messages if the reals form a forest, and otherwise by the methods for any graph. `None` if that gives no
+    /// exact answer within the allowance, and one is not `required`.
+    pub fn ask<T>(
+        allowance: f64,
+        budget: &Budget,
+        on_forest: impl FnOnce(Arithmetic, &Budget) -> Result<Answer<T>>,
+        on_graph: impl FnOnce(&sumout_cells::Settings, &Budget) -> Result<Answer<T>>,
+    ) -> Result<Option<Answer<T>>> {
+        let is_required = allowance.is_infinite();
+        let own = if is_required { budget.quiet() } else { budget.quiet().share(0.5) };
+        let found = match on_forest(Arithmetic::Cheapest, &own) {
+            Err(Error::Unsupported(_) | Error::TooWide { .. }) => {
+                on_graph(&sumout_cells::Settings { allowance, ..Default::default() }, &own)
+            }
+            settled => settled,
+        };
+        match found {
+            Ok(answer) if answer.guarantee == Guarantee::Exact => Ok(Some(answer)),
+            Ok(_) if is_required => Err(Error::Inexact("exact integration lost its precision".to_owned())),
+            Err(error) if is_required => Err(error),
+            _ => budget.check().map(|()| None),
+        }
+    }
+}

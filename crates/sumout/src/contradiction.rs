@@ -1,0 +1,82 @@
+//! Naming the hard rules of a hinge-loss model that contradict each other: first the rules, then their ground instances.
+
+use sumout_hinge::{Field, Ground};
+use sumout_model::{Budget, Error, Evidence, Model, Query};
+
+use crate::Inference;
+use crate::conflict::{self, shrink};
+
+/// The most constraints, and the most terms of one, that a message shows.
+const SHOWN: usize = 6;
+
+/// The error that names the observations and conditions at fault, or else the constraints.
+pub(crate) fn name(inference: &Inference<'_>, budget: &Budget) -> Option<Error> {
+    let Inference { model, evidence, given, .. } = *inference;
+    // The states of discrete variables choose the constraints, so they stay.
+    let states = evidence.filtered(|variable| !model.variables.is_real(variable));
+    let values = evidence.filtered(|variable| model.variables.is_real(variable));
+    let is_impossible = |values: &Evidence, given: &[Query]| {
+        let seen = evidence.filtered(|variable| states.get(variable).or(values.get(variable)).is_some());
+        let field = Field::new(model, &seen, given, budget)?;
+        field.is_feasible(&field.constraints(), budget).map(|holds| !holds)
+    };
+    if is_impossible(&Evidence::default(), &[]) != Ok(true) {
+        return conflict::explain(&model.variables, &values, given, is_impossible);
+    }
+    let field = Field::new(model, &states, &[], budget).ok()?;
+    let all = field.constraints();
+    let rules: Vec<_> = all.chunk_by(|a, b| a.rule == b.rule).collect();
+    let fails = |grounds: &[Ground]| field.is_feasible(grounds, budget).map(|holds| !holds);
+    let rules = shrink(&mut Vec::new(), &rules, &mut |rules| fails(&rules.concat()));
+    let grounds = shrink(&mut Vec::new(), &rules.concat(), &mut |grounds| fails(grounds));
+    let mut listed: Vec<_> =
+        grounds.iter().take(SHOWN).map(|&ground| describe(model, &field, ground)).collect();
+    listed.extend((grounds.len() > SHOWN).then(|| format!("{} more", grounds.len() - SHOWN)));
+    let labels = rules.iter().filter_map(|own| model.rules.get(own[0].rule as usize));
+    let labels: Vec<_> = labels.map(|rule| format!("`{}`", rule.label)).collect();
+    let (ground, within) = (listed.join(" and "), "within the bounds of the reals");
+    let cause = match labels.len() {
+        0 => format!("no point {within} has {ground}"),
+        1 => format!("the hard rule {} is impossible, since no point {within} has {ground}", labels[0]),
+        _ => format!(
+            "the hard rules {} contradict each other, since no point {within} has {ground}",
+            labels.join(" and ")
+        ),
+    };
+    Some(Error::NoAnswer(format!("the model has zero mass: {cause}")))
+}
+
+fn describe(model: &Model, field: &Field<'_>, ground: Ground) -> String {
+    let form = field.form(ground);
+    let sign =
+        if form.coefficients.iter().all(|&own| own < 0.0) && !form.reals.is_empty() { -1.0 } else { 1.0 };
+    let number = |value: f64| format!("{value:.9e}").parse().unwrap_or(value) + 0.0;
+    let mut text = String::new();
+    for (&real, coefficient) in form.reals.iter().zip(form.coefficients).take(SHOWN) {
+        let operator = ["", "-", " + ", " - "]
+            [2 * usize::from(!text.is_empty()) + usize::from(sign * coefficient < 0.0)];
+        let factor = if coefficient.abs() == 1.0 {
+            String::new()
+        } else {
+            format!("{} * ", number(coefficient.abs()))
+        };
+        let name =
+            if real.index() < model.variables.len() { model.variables.name(real) } else { "max(...)".into() };
+        text += &format!("{operator}{factor}{name}");
+    }
+    let rest = if form.reals.len() > SHOWN {
+        " + ..."
+    } else if form.reals.is_empty() {
+        "0"
+    } else {
+        ""
+    };
+    let relation = if field.is_equality(ground) {
+        "="
+    } else if sign < 0.0 {
+        ">="
+    } else {
+        "<="
+    };
+    format!("{text}{rest} {relation} {}", number(-sign * form.constant))
+}
