@@ -96,17 +96,27 @@ pub fn run(
     output.iter().try_for_each(|path| sumout::write_model(&answer.value.model, path))?;
 
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let written = match as_json {
-        true => serde_json::to_writer(&mut out, &Report(&answer, read_seconds))
-            .map_err(io::Error::from)
-            .and_then(|()| writeln!(out)),
-        false => write_table(&mut out, &answer, read_seconds),
-    };
+    let written = write_fit(&mut out, &answer, read_seconds, as_json);
     match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::invalid(format!("cannot write the answer: {error}")))
         }
         _ => Ok(()),
+    }
+}
+
+/// Writes a fit as one JSON object, or as a table for a person.
+pub fn write_fit(
+    out: &mut impl Write,
+    answer: &Answer<Fit>,
+    read_seconds: f64,
+    as_json: bool,
+) -> io::Result<()> {
+    match as_json {
+        true => serde_json::to_writer(&mut *out, &Report(answer, read_seconds))
+            .map_err(io::Error::from)
+            .and_then(|()| writeln!(out)),
+        false => write_table(out, answer, read_seconds),
     }
 }
 

@@ -30,6 +30,7 @@ use sumout::{Dialect, Error, Evidence, ExprId, Inference, Model, Options, Query,
 
 use crate::arguments::{Arguments, Command, Conversion, Input, Task};
 pub use crate::arguments::{precision, seconds, size};
+pub use crate::learn::write_fit;
 pub use crate::predict::{best_state, columns_of, observed_targets};
 pub use crate::psl::{write_psl_json, write_psl_table};
 pub use crate::report::{Finding, Report};

@@ -7,7 +7,7 @@
 
 use smallvec::SmallVec;
 use sumout_model::{
-    Answer, Encoding, Evidence, FactorId, Marginal, Marginals, Mass, Model, Observation, VarId,
+    Answer, Encoding, Evidence, FactorId, Marginal, Marginals, Mass, Model, Observation, VarId, Variables,
 };
 
 use crate::clock::Clock;
@@ -16,7 +16,7 @@ use crate::clock::Clock;
 type Set = u128;
 
 /// The most multiplications of one question. Past that, a search for a tree and the vector kernels pay.
-const MAX_WORK: f64 = 1e5;
+const MAX_WORK: f64 = 3e5;
 
 /// No product of entries may be smaller than this, unless it is zero.
 const LEAST_PRODUCT: f64 = 1e-290;
@@ -41,6 +41,9 @@ enum Entries<'a> {
     /// Where they start in the question's buffer.
     Message(usize),
 }
+
+/// The entries of a factor, a position in them, and the stride of the summed variable.
+type Cursor<'a> = (&'a [f64], usize, usize);
 
 impl Ancestry {
     /// `None` unless the model is a Bayesian network: every variable is last in one table, whose rows sum to 1 up to
@@ -112,6 +115,27 @@ impl Ancestry {
             None => self.weights(model, evidence, None, &mut work)?[0],
         };
         (mass > 0.0).then(|| clock.answer(Marginals::new(Mass::from_log(mass.ln()), marginals, None)))
+    }
+
+    /// For a question that was declined: the model with no tables but those that matter, and with one state for each
+    /// other variable. Ids stay and names go. `None` if that leaves half of the entries or more.
+    pub fn ancestors(&self, model: &Model, evidence: &Evidence, targets: &[VarId]) -> Option<Model> {
+        let mut matters = vec![false; self.tables.len()];
+        let mut pending: Vec<_> = evidence.iter().map(|own| own.0).chain(targets.iter().copied()).collect();
+        while let Some(child) = pending.pop() {
+            if !std::mem::replace(&mut matters[child.index()], true) {
+                pending.extend(self.parents(model, child));
+            }
+        }
+        let tables =
+            model.tables.iter().filter(|table| table.scope.last().is_some_and(|own| matters[own.index()]));
+        if 2 * tables.clone().map(|table| table.values.len()).sum::<usize>() >= model.tables.total_entries() {
+            return None;
+        }
+        let states = |own: VarId| model.variables.states(own).filter(|_| matters[own.index()]).unwrap_or(1);
+        let mut part = Model::new(Variables::numbered(model.variables.ids().map(states)).ok()?);
+        { tables }.try_for_each(|table| part.add_table(table.scope, table.values).map(drop)).ok()?;
+        Some(part)
     }
 
     /// The probability of the evidence together with each state of an unobserved target, or by itself.
@@ -242,7 +266,6 @@ fn multiply<'a>(
     let start = buffer.len();
     buffer.resize(start + entries as usize, 0.0);
     let (messages, sums) = buffer.split_at_mut(start);
-    // For each factor: its entries, its position in them, and the stride of the summed variable.
     let cursor = |factor: &Factor<'a>| {
         let entries = match factor.entries {
             Entries::Table(entries) => entries,
@@ -250,13 +273,33 @@ fn multiply<'a>(
         };
         (entries, 0, summed.map_or(0, |at| stride(factor, at)))
     };
-    let mut cursors: SmallVec<[(&[f64], usize, usize); 8]> = factors.iter().map(cursor).collect();
-    let (cursors, digits, strides) = (&mut cursors[..], &mut digits[..], &strides[..]);
+    let mut cursors: SmallVec<[Cursor<'_>; 8]> = factors.iter().map(cursor).collect();
+    let terms = summed.map_or(1, |at| states[at] as usize);
+    match cursors[..] {
+        [a] => fill(sums, terms, [a], &mut digits, &strides),
+        [a, b] => fill(sums, terms, [a, b], &mut digits, &strides),
+        [a, b, c] => fill(sums, terms, [a, b, c], &mut digits, &strides),
+        [a, b, c, d] => fill(sums, terms, [a, b, c, d], &mut digits, &strides),
+        _ => fill(sums, terms, &mut cursors[..], &mut digits, &strides),
+    }
+    Factor { scope, axes, entries: Entries::Message(start) }
+}
+
+/// Each sum has so many terms. With the cursors in an array, the loops over them are unrolled.
+fn fill<'a>(
+    sums: &mut [f64],
+    terms: usize,
+    mut cursors: impl AsMut<[Cursor<'a>]>,
+    digits: &mut [(usize, usize)],
+    strides: &[usize],
+) {
+    let cursors = cursors.as_mut();
     for sum in sums {
-        for state in 0..summed.map_or(1, |at| states[at] as usize) {
-            *sum += cursors.iter().map(|(entries, at, step)| entries[at + state * step]).product::<f64>();
-        }
-        for ((state, count), strides) in digits.iter_mut().zip(strides.chunks_exact(factors.len().max(1))) {
+        let term =
+            |state| cursors.iter().map(|(entries, at, step)| entries[at + state * step]).product::<f64>();
+        *sum = (0..terms).map(term).sum();
+        for (axis, (state, count)) in digits.iter_mut().enumerate() {
+            let strides = &strides[axis * cursors.len()..][..cursors.len()];
             *state += 1;
             if state < count {
                 cursors.iter_mut().zip(strides).for_each(|(cursor, stride)| cursor.1 += stride);
@@ -266,5 +309,4 @@ fn multiply<'a>(
             cursors.iter_mut().zip(strides).for_each(|(cursor, stride)| cursor.1 -= stride * (*count - 1));
         }
     }
-    Factor { scope, axes, entries: Entries::Message(start) }
 }

@@ -510,8 +510,13 @@ fn small_questions_on_networks_match_enumeration() {
         }
         let targets: Vec<_> = model.variables.ids().filter(|_| random.random_bool(0.4)).collect();
         let all = enumerate(&model, &evidence);
-        match Ancestry::of(&model).unwrap().marginals(&model, &evidence, &targets) {
+        let ancestry = Ancestry::of(&model).unwrap();
+        match ancestry.marginals(&model, &evidence, &targets) {
             Some(found) => {
+                if let Some(part) = ancestry.ancestors(&model, &evidence, &targets) {
+                    let planned = marginals(&part, &evidence, &targets, &Budget::unlimited()).unwrap();
+                    assert_marginals(&planned.value, &all, log_sum, seed);
+                }
                 assert!(found.value.marginals.iter().map(|own| own.0).eq(targets));
                 assert_marginals(&found.value, &all, log_sum, seed);
                 answered += 1;

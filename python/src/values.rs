@@ -1,0 +1,191 @@
+//! Python's values as names, numbers, states and evidence, and back.
+//!
+//! A value means what its text would in a file. So a float is its shortest decimal: `0.1` is 1/10.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use pyo3::IntoPyObjectExt;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyFrozenSet, PyList, PySet, PyString};
+use rustc_hash::FxHashSet;
+use sumout::{Domain, Evidence, Observation, Rational, VarId, Variables, building};
+
+use crate::errors::{Outcome, invalid};
+use crate::model::Model;
+
+/// `None` for None, NaN and the missing values of pandas.
+pub fn text<'a>(value: &'a Bound<'_, PyAny>) -> PyResult<Option<Cow<'a, str>>> {
+    if let Ok(text) = value.cast::<PyString>() {
+        return Ok(Some(text.to_str()?.into()));
+    }
+    if let Ok(number) = value.cast::<PyFloat>() {
+        return Ok(Some(number.value())
+            .filter(|number| !number.is_nan())
+            .map(|own| format!("{own:?}").into()));
+    }
+    let text = value.str()?.to_str()?.to_owned();
+    Ok((!value.is_none() && !matches!(&*text, "<NA>" | "NaT")).then_some(text.into()))
+}
+
+pub fn number(value: &Bound<'_, PyAny>) -> Outcome<Rational> {
+    let text = text(value)?.ok_or_else(|| invalid(format!("expected a number, found {value}")))?;
+    Ok(sumout::parse_rational(&text)?)
+}
+
+/// What one cell says of its variable; `None` if it is missing.
+pub fn cell(
+    variables: &Variables,
+    variable: VarId,
+    value: &Bound<'_, PyAny>,
+) -> Outcome<Option<Observation>> {
+    Ok(try_cell(variables, variable, value)??)
+}
+
+/// The same, with the library's error as it is.
+pub fn try_cell(
+    variables: &Variables,
+    variable: VarId,
+    value: &Bound<'_, PyAny>,
+) -> PyResult<sumout::Result<Option<Observation>>> {
+    Ok(text(value)?.map_or(Ok(None), |text| building::cell(variables, variable, &text)))
+}
+
+pub fn state(variables: &Variables, variable: VarId, value: &Bound<'_, PyAny>) -> Outcome<u32> {
+    let text = text(value)?.ok_or_else(|| invalid(format!("expected a state, found {value}")))?;
+    Ok(building::state(variables, variable, &text)?)
+}
+
+/// A state as Python has it: a `bool`, an `int` if states are numbered, and otherwise its name.
+pub fn label<'py>(py: Python<'py>, domain: &Domain, state: u32) -> PyResult<Bound<'py, PyAny>> {
+    match domain {
+        Domain::Bool => (state == 1).into_bound_py_any(py),
+        Domain::Indexed(_) => state.into_bound_py_any(py),
+        _ => domain.label(state).into_bound_py_any(py),
+    }
+}
+
+/// The variables that something names, each once: a name, a variable, an array of them, or a list of any of those.
+pub fn targets(variables: &Variables, named: &Bound<'_, PyAny>) -> Outcome<Vec<VarId>> {
+    let mut found = Vec::new();
+    gather(variables, named, 0, &mut found)?;
+    if found.len() > 1 {
+        let mut seen = FxHashSet::default();
+        found.retain(|&variable| seen.insert(variable));
+    }
+    Ok(found)
+}
+
+fn gather(
+    variables: &Variables,
+    named: &Bound<'_, PyAny>,
+    depth: u32,
+    found: &mut Vec<VarId>,
+) -> Outcome<()> {
+    const DEEPEST: u32 = 32;
+    if let Ok(name) = named.cast::<PyString>() {
+        found.push(sumout::find_variable(variables, name.to_str()?)?);
+        return Ok(());
+    }
+    let own = match named.is_exact_instance_of::<PyList>() {
+        true => None,
+        false => named.getattr_opt(intern!(named.py(), "_variable_names"))?,
+    };
+    match own.as_ref().unwrap_or(named).try_iter() {
+        Ok(mut items) if depth < DEEPEST => {
+            items.try_for_each(|item| gather(variables, &item?, depth + 1, found))
+        }
+        _ => gather(variables, named.str()?.as_any(), depth, found),
+    }
+}
+
+/// The position of each variable that something names, each once.
+#[pyfunction]
+pub fn variable_ids(model: &Bound<'_, Model>, named: &Bound<'_, PyAny>) -> Outcome<Vec<u32>> {
+    let model = model.borrow().shared();
+    Ok(targets(&model.variables, named)?.into_iter().map(|variable| variable.0).collect())
+}
+
+pub fn variable(variables: &Variables, named: &Bound<'_, PyAny>) -> Outcome<VarId> {
+    match targets(variables, named)?[..] {
+        [variable] => Ok(variable),
+        _ => Err(invalid(format!("expected one variable, found {named}"))),
+    }
+}
+
+/// From None, a mapping, or the path of a file.
+pub fn evidence(variables: &Variables, given: &Bound<'_, PyAny>) -> Outcome<Evidence> {
+    let mut evidence = Evidence::default();
+    let mut observe = |(name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| -> Outcome<()> {
+        let variable = variable(variables, &name)?;
+        let seen = observation(variables, variable, &value)?;
+        Ok(seen.map_or(Ok(()), |seen| evidence.observe(variables, variable, seen))?)
+    };
+    if let Ok(pairs) = given.cast::<PyDict>() {
+        pairs.iter().try_for_each(observe)?;
+    } else if given.is_none() {
+    } else if let Ok(path) = given.extract::<PathBuf>() {
+        return Ok(sumout::read_evidence(&path, variables)?);
+    } else if let Some(items) = given.getattr_opt("items")? {
+        items.call0()?.try_iter()?.try_for_each(|pair| observe(pair?.extract()?))?;
+    } else {
+        let found = given.get_type().name()?;
+        return Err(invalid(format!(
+            "expected evidence as a mapping or a path, found a {found}; a formula goes in `given=`"
+        )));
+    }
+    Ok(evidence)
+}
+
+/// A cell; a list of weights; a mapping from states to weights; or a set of states, or a list of their names.
+fn observation(
+    variables: &Variables,
+    variable: VarId,
+    value: &Bound<'_, PyAny>,
+) -> Outcome<Option<Observation>> {
+    let is_list = !value.is_instance_of::<PyString>() && value.len().is_ok();
+    let Some(count) = variables.states(variable).filter(|_| is_list) else {
+        return cell(variables, variable, value);
+    };
+    let mut weights = vec![0.0; count as usize];
+    if let Some(items) = value.getattr_opt("keys")? {
+        for key in items.call0()?.try_iter()? {
+            let key = key?;
+            weights[state(variables, variable, &key)? as usize] = value.get_item(&key)?.extract()?;
+        }
+        return Ok(Some(Observation::Likelihood(weights)));
+    }
+    let entries = value.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+    let is_name =
+        |entry: &Bound<'_, PyAny>| entry.is_instance_of::<PyString>() || entry.is_instance_of::<PyBool>();
+    if value.is_instance_of::<PySet>() || value.is_instance_of::<PyFrozenSet>() || entries.iter().any(is_name)
+    {
+        for entry in &entries {
+            weights[state(variables, variable, entry)? as usize] = 1.0;
+        }
+    } else {
+        weights = entries.iter().map(|entry| entry.extract()).collect::<PyResult<_>>()?;
+    }
+    Ok(Some(Observation::Likelihood(weights)))
+}
+
+/// Evidence as a dictionary of plain values that mean the same, for another process.
+#[pyfunction]
+pub fn plain_evidence<'py>(
+    model: &Bound<'py, Model>,
+    given: &Bound<'py, PyAny>,
+) -> Outcome<Bound<'py, PyDict>> {
+    let (plain, model) = (PyDict::new(model.py()), model.borrow().shared());
+    for (variable, seen) in evidence(&model.variables, given)?.iter() {
+        let name = model.variables.name(variable);
+        match seen {
+            Observation::State(state) => {
+                plain.set_item(name, model.variables.domain(variable).label(*state))?
+            }
+            Observation::Likelihood(weights) => plain.set_item(name, weights)?,
+            Observation::Value(value) => plain.set_item(name, value.to_string())?,
+        }
+    }
+    Ok(plain)
+}

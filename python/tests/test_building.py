@@ -1,0 +1,143 @@
+"""Models built in code, against their text and against NumPy."""
+
+import itertools
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import sumout
+
+
+@pytest.fixture
+def model():
+    return sumout.parse(
+        "real x, y in [0, 1]\nbool a, b\nenum c, d in {red, green, blue}\nparam p = 0.3\nlet s = x + y"
+    )
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("(a & ~b) | (x < y / 3)", "a and not b or x < y / 3"),
+        ("a.implies(b) & (c != 'red') & (c == d)", "(a -> b) and c != red and c == d"),
+        (
+            "(a ^ b) & (a == (x >= 0.1)) | (a != 1) & a.iff(b)",
+            "not (a <-> b) and (a <-> x >= 0.1) or not a and not b",
+        ),
+        ("1 - x - y > p", "1 - x - y > p"),
+        ("abs(x - np.float64(2) * y) <= Fraction(1, 3)", "abs(x - 2 * y) <= 1/3"),
+        ("c.isin(['red', 'blue']) & (s > np.int64(1))", "c != green and x + y > 1"),
+        ("sumout.minimum(x, y, 0.5) < sumout.maximum(-x, 0.2)", "min(x, y, 0.5) < max(-x, 0.2)"),
+        ("sumout.where(a, b, x > 0.7) & 'y < 0.3'", "(if a then b else x > 0.7) and y < 0.3"),
+        ("sumout.any_of([a, sumout.all_of([b, True, x > y])])", "a or b and x > y"),
+        (
+            "2 / (1 + p) * (x - y) ** 2 - -x * sumout.where(a, y, 3)",
+            "2 / 1.3 * (x - y)^2 + x * (if a then y else 3)",
+        ),
+        ("sumout.exp(-x) * sumout.normal(y, 0, 2)", "exp(-x) * normal(y, 0, 2)"),
+    ],
+)
+def test_operators_mean_what_the_language_does(model, written, text):
+    built = eval(written, globals() | {name: model[name] for name in "xyabcdps"})
+    ask = model.prob if isinstance(built, sumout.Formula) else model.expect
+    answer = ask(built)
+    for same in (text, answer.query):
+        assert (ask(same).rational, ask(same).value) == (answer.rational, approx(answer.value))
+
+
+def test_python_keywords_say_what_to_write(model):
+    x, a, b = model["x"], model["a"], model["b"]
+    for slip in (lambda: a and b, lambda: not a, lambda: 0 <= x <= 1):
+        with pytest.raises(TypeError, match="`a & b` for `a and b`"):
+            slip()
+    with pytest.raises(TypeError, match="need brackets"):
+        _ = x < 1 & x > 0
+    with pytest.raises(TypeError, match="where"):
+        _ = x + a
+    with pytest.raises(sumout.InvalidInputError, match="non-linear"):
+        _ = x * x < 1
+    with pytest.raises(sumout.InvalidInputError, match="another model"):
+        model.copy().require(a)
+    with pytest.raises(sumout.InvalidInputError, match="declared twice"):
+        model.bool("p")
+    with pytest.raises(sumout.InvalidInputError, match="no state"):
+        _ = model["c"] == "pink"
+
+
+def test_sums_may_be_long_and_may_branch():
+    model = sumout.Model()
+    x = model.real("x", 0, 1)
+    assert model.expect(sum(x * n for n in range(30_000))).rational == Fraction(29_999 * 30_000, 4)
+    stem = x + 1
+    branches = [stem + 10, stem + 100, stem]
+    assert [own.value for own in model.expect(branches)] == [11.5, 101.5, 1.5]
+
+
+def test_parameters_definitions_and_queries():
+    model = sumout.Model()
+    x = model.real("x", 0, math.inf)
+    model.weight(sumout.exp(-model.param("rate", 2) * x))
+    model.query(model.let("late", x > 1))
+    assert model.prob()[0].value == approx(math.exp(-2))
+    model.set_parameters({"rate": 3})
+    assert sumout.parse(model.to_text()).prob("late").value == approx(math.exp(-3))
+    assert (model.parameters, x.bounds, model.variables) == ({"rate": 3}, (0, math.inf), ["x"])
+
+
+def test_tables_of_any_layout_match_einsum():
+    model, random = sumout.Model(), np.random.default_rng(0)
+    a, b, c = model.bool("a"), model.enum("b", 3), model.enum("c", list("wxyz"))
+    first, second = random.random((3, 2)).T, random.normal(size=(4, 3)).astype(np.float32)
+    model.table([a, b], first)
+    model.table(["c", b], second, log=True)
+    model.table(c, [1, 0, 2, 3])
+    joint = np.einsum("ab,cb,c->abc", first, np.exp(second.astype(float)), [1, 0, 2, 3])
+    assert model.joint([a, b, c]).array() == approx(joint / joint.sum())
+    with pytest.raises(sumout.InvalidInputError, match=r"needs the shape \[2, 3\]"):
+        model.table([a, b], first.T)
+    with pytest.raises(sumout.InvalidInputError, match="not negative"):
+        model.table(a, [1, -1])
+
+
+def test_conditional_tables_are_checked():
+    model = sumout.Model()
+    rain, grass = model.bool("rain"), model.enum("grass", ["dry", "wet"])
+    with pytest.raises(sumout.InvalidInputError, match=r"the row \(rain = true\) .* sums to 0.9"):
+        model.conditional(grass, rain, [[0.75, 0.25], [0, 0.9]])
+    model.conditional(grass, [rain], [[0.75, 0.25], [0, 0.995]])
+    with pytest.raises(sumout.InvalidInputError, match="cycle"):
+        model.conditional(rain, [grass], np.full((2, 2), 0.5))
+    with pytest.raises(sumout.InvalidInputError, match="two conditional tables"):
+        model.conditional(grass, [], [0.5, 0.5])
+    model.conditional(rain, [], [0.8, 0.2])
+    assert model.marginals(rain, {grass: "wet"})[rain][True] == approx(0.5)
+
+
+def test_a_grid_matches_enumeration():
+    model, random = sumout.Model(), np.random.default_rng(1)
+    unary, across, down = (
+        random.normal(size=(2, 3, 2)),
+        random.normal(size=(2, 2, 2, 2)),
+        random.normal(size=(2, 2)),
+    )
+    with pytest.raises(sumout.InvalidInputError, match="do not fit"):
+        model.grid("pixel", unary, across, log=True)
+    cells = model.grid("pixel", unary, across, down, log=True)
+    images = np.array(list(itertools.product([0, 1], repeat=6))).reshape(-1, 2, 3)
+    row, column = np.indices((2, 3))
+    scores = unary[row, column, images].sum((1, 2)) + down[images[:, 0], images[:, 1]].sum(1)
+    scores += across[row[:, :2], column[:, :2], images[:, :, :2], images[:, :, 1:]].sum((1, 2))
+    assert model.partition().log_z == approx(np.logaddexp.reduce(scores))
+    assert (model.map().array(cells) == images[scores.argmax()]).all()
+    assert model.marginals(cells).array(cells)[..., 1] == approx(np.average(images, 0, np.exp(scores)))
+    assert cells[1, 2].name == "pixel[1,2]"
+
+
+def test_arrays_of_reals():
+    model = sumout.Model()
+    order = model.reals("x", 4, 0, 1)
+    model.require(*(low < high for low, high in itertools.pairwise(order)))
+    assert model.marginals(order).array(order) == approx([0.2, 0.4, 0.6, 0.8])
