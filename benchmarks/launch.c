@@ -1,10 +1,10 @@
-/* Runs a command under limits, and reports its wall time and its own peak memory.
+/* Runs a command under limits, and reports its times and its own peak memory.
  *
  *     launch REPORT SECONDS BYTES COMMAND...
  *
  * A child's peak memory starts from that of the process that forked it, so Python cannot measure a program
  * smaller than itself. This launcher is smaller than anything it runs. REPORT gets one line: the exit status
- * (minus the signal, if one ended it), seconds, and peak resident bytes.
+ * (minus the signal, if one ended it), wall seconds, peak resident bytes, and CPU seconds.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +55,8 @@ int main(int argc, char **argv) {
         return 1;
     }
     int outcome = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-    fprintf(report, "%d %.9f %lld\n", outcome, seconds, (long long)usage.ru_maxrss * MAXRSS_UNIT);
+    double cpu = (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                 1e-6 * (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+    fprintf(report, "%d %.9f %lld %.6f\n", outcome, seconds, (long long)usage.ru_maxrss * MAXRSS_UNIT, cpu);
     return fclose(report) != 0;
 }

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,7 @@ class Run:
     answer: Answer
     seconds: float
     peak_bytes: int
+    cpu_seconds: float
     setting: str = ""
 
 
@@ -62,17 +63,25 @@ class Stopwatch:
             runs.append(self.once(command, self_timed, memory_limit))
         return min(runs, key=lambda run: run.seconds)
 
-    def once(self, command: Sequence[str | Path], self_timed: bool, memory_limit: int) -> Run:
+    def once(
+        self,
+        command: Sequence[str | Path],
+        self_timed: bool,
+        memory_limit: int,
+        read: Callable[[bytes], Answer] = json.loads,
+    ) -> Run:
         report, output = self.scratch / "report", self.scratch / "output"
         launch = [self.launcher, report, str(self.time_limit), str(memory_limit), *command]
         with output.open("wb") as sink:  # a pipe would make the program wait for us
             done = subprocess.run(
                 launch, stdout=sink, stderr=subprocess.PIPE, env=self.environment, check=True
             )
-        status, seconds, peak_bytes = report.read_text().split()
+        status, seconds, peak_bytes, cpu_seconds = report.read_text().split()
         if int(status) == -signal.SIGALRM:
             raise OutOfTimeError(f"not done in {self.time_limit} s")
         if int(status) != 0:
             raise NoAnswerError(f"status {status}: {cause(done.stderr.decode(errors='replace'))}")
-        answer = json.loads(output.read_bytes())
-        return Run(answer, own_seconds(answer) if self_timed else float(seconds), int(peak_bytes))
+        answer = read(output.read_bytes())
+        return Run(
+            answer, own_seconds(answer) if self_timed else float(seconds), int(peak_bytes), float(cpu_seconds)
+        )
