@@ -42,7 +42,10 @@ type Targets = (String, Vec<u32>, Vec<Vec<String>>);
 /// The ground model; its targets; and by name, a number for each variable.
 type Found<'py> = (Model, Vec<Targets>, Vec<(&'static str, Bound<'py, PyByteArray>)>);
 
-fn found<'py>(py: Python<'py>, Inferred { grounding, map, posterior }: &Inferred) -> PyResult<Found<'py>> {
+fn found<'py>(
+    py: Python<'py>,
+    Inferred { grounding, map, posterior, .. }: &Inferred,
+) -> PyResult<Found<'py>> {
     let targets = grounding.targets().map(|own| {
         let (mut variables, mut columns) = (Vec::new(), vec![Vec::new(); own.types().len()]);
         for (variable, arguments) in own.atoms() {
@@ -160,7 +163,7 @@ impl Project {
     ) -> Outcome<(Printed, Option<String>, Option<Found<'py>>)> {
         let (py, project) = (this.py(), this.borrow().0.clone());
         let (options, watch) = Settings::read(options)?.start(Encoding::Weights);
-        let job = Job { marginals };
+        let job = Job { marginals, ..Job::default() };
         let answer: Answer<psl::Outcome> = watch.run(py, move || psl::run(&project, &job, &options))?;
         warn(py, &answer.warnings)?;
         let learned = answer.value.learned.as_ref().map(|own| own.value.text.clone());

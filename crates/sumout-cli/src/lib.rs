@@ -82,7 +82,6 @@ pub fn main(words: impl IntoIterator<Item = OsString>) {
     let report = run(&command, &options, started, &supervisor);
     supervisor.finish();
     let report = report.unwrap_or_else(|error| fail(&error));
-    report.answer.warnings.iter().for_each(|warning| complain("warning", warning));
     if prints_samples {
         process::exit(0);
     }
@@ -140,8 +139,21 @@ fn read(
     given: &[String],
     options: &Options,
 ) -> Result<(Model, Evidence, Vec<Query>)> {
-    let (mut model, warnings) = sumout::load_model(model, options)?;
+    condition(load(model, options)?.0, evidence, given)
+}
+
+/// A model, with the warnings about it, which are printed at once.
+fn load(path: &Path, options: &Options) -> Result<(Model, Vec<String>)> {
+    let (model, warnings) = sumout::load_model(path, options)?;
     warnings.iter().for_each(|warning| complain("warning", warning));
+    Ok((model, warnings))
+}
+
+fn condition(
+    mut model: Model,
+    evidence: Option<&Path>,
+    given: &[String],
+) -> Result<(Model, Evidence, Vec<Query>)> {
     let evidence = evidence.map(|path| sumout::read_evidence(path, &model.variables)).transpose()?;
     let given = parse(&mut model, given, sumout::parse_formula)?;
     Ok((model, evidence.unwrap_or_default(), given))
@@ -149,7 +161,8 @@ fn read(
 
 fn run(command: &Command, options: &Options, started: Instant, supervisor: &Supervisor) -> Result<Report> {
     let Input { model: path, evidence, given } = command.input();
-    let (mut model, evidence, given) = read(path, evidence.as_deref(), given, options)?;
+    let (model, warnings) = load(path, options)?;
+    let (mut model, evidence, given) = condition(model, evidence.as_deref(), given)?;
     let queries = match command {
         Command::Prob { formulas, .. } if formulas.is_empty() => std::mem::take(&mut model.queries),
         Command::Prob { formulas, .. } => parse(&mut model, formulas, sumout::parse_formula)?,
@@ -165,7 +178,7 @@ fn run(command: &Command, options: &Options, started: Instant, supervisor: &Supe
     let options = Options { time_limit: options.time_limit.saturating_sub(read), ..options.clone() };
     let inference = Inference::new(&model, &evidence, &options).given(&given);
     let targets = |names: &[String]| targets(&model.variables, names).map_err(|error| error.in_file(path));
-    let answer = match command {
+    let mut answer = match command {
         Command::Partition { .. } => inference.partition()?.map(Finding::Mass),
         Command::Marginals { variables, max: true, .. } => {
             inference.max_marginals(&targets(variables)?)?.map(Finding::MaxMarginals)
@@ -202,6 +215,8 @@ fn run(command: &Command, options: &Options, started: Instant, supervisor: &Supe
         Command::Explain(_) => inference.explain()?.map(Finding::Explanation),
     };
     supervisor.finish();
+    answer.warnings.iter().for_each(|warning| complain("warning", warning));
+    answer.warnings.splice(..0, warnings);
     destination.map_or(Ok(()), |path| results::write(path, &answer.value))?;
     let (variables, encoding) = (std::mem::take(&mut model.variables).into(), model.tables.encoding());
     // The process is about to end, which frees a large model faster.

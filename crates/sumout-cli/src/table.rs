@@ -110,7 +110,7 @@ fn score(out: &mut impl Write, log: f64) -> io::Result<()> {
 }
 
 /// What follows an estimate.
-fn std_error(value: Option<f64>) -> String {
+pub fn std_error(value: Option<f64>) -> String {
     value.map_or(String::new(), |error| format!(" +/- {error:.1e}"))
 }
 

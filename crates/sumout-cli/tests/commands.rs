@@ -445,3 +445,45 @@ fn completions_know_the_options_and_their_values() {
         assert!(["marginals", "time-limit", "min-cut", "intervals"].iter().all(|word| script.contains(word)));
     }
 }
+
+#[test]
+fn a_psl_project_runs_from_end_to_end_and_is_a_model() {
+    let folder = Folder::new();
+    let run = folder.any_json("psl reviews.yaml --marginals -o out --groundrules ground.psl");
+    assert_eq!((&run["targets"], &run["ground_rules"]), (&json!(7), &json!(21)));
+    let read = |name| fs::read_to_string(folder.path(name)).unwrap();
+    assert!(read("out/learned.psl").starts_with(&format!("{}: Flagged(R)", run["learned"][0]["weight"])));
+    assert!(read("out/SPAMMER.txt").starts_with(&format!("u5\t{}\nu6\t", run["assignment"]["SPAMMER(u5)"])));
+    let start = format!(
+        "argument_1\tmean\tvariance\tlower\tupper\tstd_error\nr9\t{}\t",
+        run["marginals"]["FAKE(r9)"]["mean"]
+    );
+    assert!(read("out/FAKE.marginals.tsv").starts_with(&start) && read("ground.psl").contains("FAKE('r9')"));
+    let scored = |at: usize| [&run["evaluations"][at]["of"], &run["evaluations"][at]["auroc"]];
+    assert_eq!([scored(0), scored(1)], [[&json!("map"), &json!(1.0)], [&json!("mean"), &json!(1.0)]]);
+
+    let as_written = folder.json("psl --infer reviews.yaml --no-learn");
+    assert_eq!(as_written["energy"], folder.json("map reviews.yaml")["energy"]);
+    assert_close(&folder.any_json("prob reviews.yaml Spammer(u6)<0.21")["results"][0]["value"], 1.0);
+}
+
+#[test]
+fn the_flags_of_psl_s_scripts_run_an_older_project() {
+    let data = "predicates:\n  X/1: open\ntargets:\n  X: x.txt\ntruth:\n  X: x.txt\n";
+    let folder =
+        Folder::new().with("m.psl", "1: X(A) = 0.25 ^2").with("m.data", data).with("x.txt", "07\t0.75\n");
+    let flags =
+        "psl --model m.psl --data m.data --int-ids --postgres psl -D log4j.threshold=DEBUG --log INFO";
+    let text = folder.text(&format!("{flags} --infer ADMMInference --eval org.linqs.ContinuousEvaluator"));
+    assert!(text.starts_with("X('7') = 0.250000\n") && text.contains(" 0.500000\n"), "{text}");
+    folder.text(&format!("{flags} --learn"));
+    assert!(fs::read_to_string(folder.path("m-learned.psl")).unwrap().ends_with(": X(A) = 0.25 ^2\n"));
+    folder.assert_fails(&format!("{flags} --infer LazyMPEInference"), 2, "Java class `LazyMPEInference`");
+    folder.assert_fails("psl m.psl --likelihood-gain", 2, "learns");
+    folder.assert_fails("psl --infer", 2, "name a project");
+
+    let folder = folder.with("m.psl", "1: !X(A)  1: X(A) & (A == 'z') -> !X(A)");
+    let output = folder.command("map m.psl --json").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("grounds to nothing"));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("grounds to nothing"));
+}

@@ -12,7 +12,12 @@ use crate::{Grounding, Phase, Project, Targets};
 type Out<'a> = BufWriter<&'a mut dyn Write>;
 
 impl Project {
-    /// Changes the weight of the rule at a [position](crate::GroundedRule::position).
+    /// The weight of the rule at a [position](crate::GroundedRule::position); `None` if it has none.
+    pub fn weight(&self, position: usize) -> Option<f64> {
+        self.rules.get(position)?.1.weight.as_ref().map(to_f64)
+    }
+
+    /// Changes that weight.
     pub fn set_weight(&mut self, position: usize, weight: f64) -> Result<()> {
         let old = self.rules.get_mut(position).and_then(|rule| rule.1.weight.as_mut());
         *old.ok_or_else(|| Error::invalid(format!("rule {} has no weight", position + 1)))? =

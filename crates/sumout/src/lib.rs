@@ -42,11 +42,11 @@ mod contradiction;
 mod cost;
 mod defined;
 mod expectation;
+mod files;
 mod hinges;
 mod inference;
 mod joint;
 mod learning;
-mod load;
 mod map;
 mod marginal_map;
 mod options;
@@ -59,20 +59,20 @@ mod ranking;
 mod rule_weights;
 mod solver;
 
+pub use files::{format_model, load_model, read_model, write_model};
 pub use hinges::with_implied_equalities;
 pub use inference::Inference;
 pub use joint::MAX_JOINT_STATES;
 pub use learning::Learner;
-pub use load::{load_model, read_model};
 pub use options::Options;
 pub use pool::MAX_THREADS;
 pub use prediction::{Prediction, Predictor, RowCounts};
 pub use rule_weights::{WEIGHT_PRIOR, Weights, learn_weights, likelihood_gain};
 pub use sumout_discrete::{Ancestry, Cluster};
 pub use sumout_formats::{
-    Batch, DataFile, Format, UaiResult, content_extension, find_variable, format_model, is_bayesian_network,
+    Batch, DataFile, Format, UaiResult, content_extension, find_variable, is_bayesian_network,
     parse_evidence, parse_formula, parse_model, parse_observation, parse_term, read_evidence, replace_file,
-    write_model, write_text,
+    write_text,
 };
 pub use sumout_formats::{MAX_STATES, building, restore, snapshot};
 pub use sumout_learn::{Fit, Parameter, Score, Training, Value as Gradient};

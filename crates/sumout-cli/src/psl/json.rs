@@ -30,7 +30,7 @@ impl Serialize for Report<'_> {
             object.serialize_entry("learned", &rules)?;
             stages["learn"] = stage(learned);
         }
-        if let Some(Inferred { grounding, map, posterior }) = inferred {
+        if let Some(Inferred { grounding, map, posterior, likelihood_gain }) = inferred {
             let variables = &grounding.model.variables;
             object.serialize_entry("rules", &grounding.rules.iter().map(rule).collect::<Vec<_>>())?;
             object.serialize_entry("ground_rules", &grounding.ground_rules())?;
@@ -44,6 +44,12 @@ impl Serialize for Report<'_> {
                 evaluations.extend(posterior.scores.iter().map(|scores| evaluation(scores, "mean")));
             }
             object.serialize_entry("evaluations", &evaluations)?;
+            if let Some(Answer { value: gain, .. }) = likelihood_gain {
+                object.serialize_entry(
+                    "likelihood_gain",
+                    &json!({"value": gain.value, "std_error": gain.std_error}),
+                )?;
+            }
         }
         object.serialize_entry(
             "written",

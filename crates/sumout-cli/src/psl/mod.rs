@@ -32,6 +32,9 @@ pub struct Running {
     /// Keep the weights as written, though the config has a `learn` split
     #[arg(long, conflicts_with = "learn")]
     no_learn: bool,
+    /// Also estimate how much learning raised the log-likelihood of the inference split's truth
+    #[arg(long, conflicts_with = "no_learn")]
+    likelihood_gain: bool,
     /// Score every predicate that has truth data: ContinuousEvaluator, DiscreteEvaluator, CategoricalEvaluator or AUCEvaluator
     #[arg(short, long, value_name = "CLASS", num_args = 1..)]
     eval: Vec<String>,
@@ -125,7 +128,11 @@ pub fn run(
     supervisor.begin_solving(Work { is_anytime: true, encoding: Encoding::Weights });
     let options =
         Options { time_limit: options.time_limit.saturating_sub(started.elapsed()), ..options.clone() };
-    let answer = psl::run(&project, &Job { marginals: running.marginals }, &options)?;
+    let answer = psl::run(
+        &project,
+        &Job { marginals: running.marginals, likelihood_gain: running.likelihood_gain },
+        &options,
+    )?;
     supervisor.finish();
     answer.warnings.iter().for_each(|warning| crate::complain("warning", warning));
 

@@ -6,7 +6,7 @@ use sumout::Answer;
 use sumout::psl::{GroundedRule, Inferred, Outcome, SUMMARIES};
 
 use crate::numbers::Rounded;
-use crate::table::{row, width};
+use crate::table::{row, std_error, width};
 
 /// Writes the outcome of a PSL run as short tables, after a line for each target if `with_targets`.
 pub fn write_psl_table(out: &mut impl Write, answer: &Answer<Outcome>, with_targets: bool) -> io::Result<()> {
@@ -22,7 +22,11 @@ pub fn write_psl_table(out: &mut impl Write, answer: &Answer<Outcome>, with_targ
     }
     written.iter().try_for_each(|path| writeln!(out, "wrote {}", path.display()))?;
     learned.iter().try_for_each(|learned| stage(out, "weights", learned))?;
-    if let Some(Inferred { grounding, map, posterior }) = inferred {
+    if let Some(Inferred { grounding, map, posterior, likelihood_gain }) = inferred {
+        if let Some(gain) = likelihood_gain {
+            let (value, error) = (Rounded(gain.value.value), std_error(gain.value.std_error));
+            stage(out, &format!("gain in log-likelihood {value}{error}"), gain)?;
+        }
         let (targets, ground_rules) = (grounding.model.variables.len(), grounding.ground_rules());
         writeln!(out, "{targets} targets and {ground_rules} ground rules, read in {read_seconds:.3} s")?;
         let (energy, gap) = (Rounded(0.0 - map.answer.value.log_score), map.answer.value.gap());

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sumout_model::{Answer, Assignment, Marginal, Marginals};
+use sumout_model::{Answer, Assignment, Marginal, Marginals, QueryResult};
 use sumout_psl::{GroundedRule, Grounding, Scores};
 
 /// The names of the [summaries](Prediction::summaries) of a posterior. `lower` and `upper` are its 2.5% and 97.5%
@@ -42,6 +42,8 @@ pub struct Inferred {
     pub map: Prediction<Assignment>,
     /// The posteriors and their means, if they were asked for.
     pub posterior: Option<Prediction<Marginals>>,
+    /// How much learning raised the log-likelihood of this split's truth, if that was asked for.
+    pub likelihood_gain: Option<Answer<QueryResult>>,
 }
 
 /// A value for each target, with its scores.

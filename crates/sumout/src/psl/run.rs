@@ -5,11 +5,13 @@
 use std::borrow::Cow;
 use std::time::Instant;
 
-use sumout_model::{Answer, Budget, Error, Evidence, Method, Result, Seconds};
+use sumout_model::{
+    Answer, Budget, Error, Evidence, Method, Model, Observation, QueryResult, Rational, Result, Seconds,
+};
 use sumout_psl::{Destinations, Grounding, Phase, Project, Truth};
 
 use super::outcome::{Inferred, Learned, Outcome, Prediction, SUMMARIES, summaries};
-use crate::{Inference, Options, write_text};
+use crate::{Inference, Options, learn_weights, likelihood_gain, write_text};
 
 /// The share of the time left that a stage may take, if another follows it.
 const BEFORE_ANOTHER: f64 = 0.7;
@@ -19,6 +21,8 @@ const BEFORE_ANOTHER: f64 = 0.7;
 pub struct Job {
     /// Also find the posterior of each target, and score the means.
     pub marginals: bool,
+    /// Also find how much learning raised the log-likelihood of the inference split's truth.
+    pub likelihood_gain: bool,
 }
 
 /// Runs the phases that a project [has](Project::runs), and writes to its [destinations](Project::destinations).
@@ -30,14 +34,25 @@ pub fn run(project: &Project, job: &Job, options: &Options) -> Result<Answer<Out
     if !infers && (job.marginals || !learns) {
         return Err(Error::invalid("the project does not infer; set its option `runtime.inference` to true"));
     }
+    if job.likelihood_gain && !(learns && infers) {
+        return Err(Error::invalid(
+            "there is a gain in likelihood only if the project both learns and infers",
+        ));
+    }
     let mut whole = Answer::exact(Outcome::default(), Method::Convex, Seconds::default());
     whole.warnings = project.check_methods()?;
     let destinations = project.destinations()?;
     destinations.prepare()?;
-    let mut run =
-        Run { project: Cow::Borrowed(project), destinations, options, clock: options.budget(), whole };
+    let mut run = Run {
+        written: project,
+        project: Cow::Borrowed(project),
+        destinations,
+        options,
+        clock: options.budget(),
+        whole,
+    };
     if learns {
-        run.whole.value.learned = Some(run.learn(if infers { BEFORE_ANOTHER } else { 1.0 })?);
+        run.whole.value.learned = Some(run.learn(!infers)?);
     }
     if infers {
         run.whole.value.inferred = Some(run.infer(job)?);
@@ -46,6 +61,7 @@ pub fn run(project: &Project, job: &Job, options: &Options) -> Result<Answer<Out
 }
 
 struct Run<'a> {
+    written: &'a Project,
     /// With the learned weights, once there are any.
     project: Cow<'a, Project>,
     destinations: Destinations,
@@ -55,9 +71,11 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// The options of a stage that may take a share of the time left.
-    fn options(&self, share: f64) -> Options {
-        Options { time_limit: self.clock.share(share).time_left(), ..self.options.clone() }
+    /// The options of a stage. A method or a precision that is asked for is meant for the last.
+    fn options(&self, is_last: bool) -> Options {
+        let whole = Options { time_limit: self.clock.time_left(), ..self.options.clone() };
+        let time_limit = self.clock.share(BEFORE_ANOTHER).time_left();
+        if is_last { whole } else { Options { time_limit, method: None, precision: None, ..whole } }
     }
 
     fn warn(&mut self, warnings: &[String]) {
@@ -76,10 +94,9 @@ impl Run<'_> {
         whole.seconds.solve += answer.seconds.solve;
     }
 
-    fn read(&mut self, phase: Phase) -> Result<(Grounding, Option<Truth>)> {
+    fn read(&mut self, phase: Phase, needs_truth: bool) -> Result<(Grounding, Option<Truth>)> {
         let started = Instant::now();
-        let grounding = super::ground(&self.project, phase, &self.options(1.0))?;
-        let needs_truth = phase == Phase::Learn || self.project.has_evaluations();
+        let grounding = super::ground(&self.project, phase, &self.options(true))?;
         let truth = needs_truth.then(|| self.project.truth(&grounding, &self.clock)).transpose()?;
         let split = if phase == Phase::Learn { "in learning, " } else { "" };
         let warnings = grounding.warnings.iter().chain(truth.iter().flat_map(|truth| &truth.warnings));
@@ -88,19 +105,17 @@ impl Run<'_> {
         Ok((grounding, truth))
     }
 
-    fn learn(&mut self, share: f64) -> Result<Answer<Learned>> {
-        let (Grounding { model, mut rules, .. }, truth) = self.read(Phase::Learn)?;
-        let truth = truth.map(|truth| truth.targets).unwrap_or_default();
-        if truth.iter().all(Option::is_none) {
-            return Err(Error::invalid("no target of the learning split has a truth value to learn from"));
-        }
-        let fitted = fit(&model, &truth, &self.options(share))?;
+    fn learn(&mut self, is_last: bool) -> Result<Answer<Learned>> {
+        let (Grounding { model, mut rules, .. }, truth) = self.read(Phase::Learn, true)?;
+        let truth = observations(&model, truth.as_ref(), "learning")?;
+        let fitted = learn_weights(&model, &truth, &self.options(is_last))?;
         self.note(&fitted);
-        let (mut weights, mut std_errors) = (fitted.value.iter(), Vec::new());
+        let (mut weights, mut std_errors) =
+            (fitted.value.values.iter().zip(&fitted.value.std_errors), Vec::new());
         for rule in &mut rules {
             let learned = rule.weight.and_then(|_| weights.next());
-            std_errors.push(learned.and_then(|weight| weight.1));
-            if let Some(&(weight, _)) = learned {
+            std_errors.push(learned.and_then(|weight| *weight.1));
+            if let Some((&weight, _)) = learned {
                 rule.weight = Some(weight);
                 self.project.to_mut().set_weight(rule.position, weight)?;
             }
@@ -114,19 +129,17 @@ impl Run<'_> {
     }
 
     fn infer(&mut self, job: &Job) -> Result<Inferred> {
-        let (grounding, truth) = self.read(Phase::Infer)?;
+        let (grounding, truth) =
+            self.read(Phase::Infer, job.likelihood_gain || self.project.has_evaluations())?;
         let (model, evidence) = (&grounding.model, Evidence::default());
         if let Some(path) = &self.destinations.ground_rules {
             grounding.write_ground_rules(path)?;
             self.whole.value.written.push(path.clone());
         }
-        // A method that is named is meant for the last stage.
-        let map_options = if job.marginals {
-            Options { method: None, ..self.options(BEFORE_ANOTHER) }
-        } else {
-            self.options(1.0)
-        };
-        let answer = Inference::new(model, &evidence, &map_options).map()?;
+        let gain = || self.likelihood_gain(&grounding, truth.as_ref());
+        let likelihood_gain = job.likelihood_gain.then(gain).transpose()?;
+        likelihood_gain.iter().for_each(|gain| self.note(gain));
+        let answer = Inference::new(model, &evidence, &self.options(!job.marginals)).map()?;
         let values: Vec<_> = answer.value.values.iter().map(|value| value.1).collect();
         if let Some(folder) = &self.destinations.folder {
             self.whole.value.written.extend(grounding.write_values(folder, &values)?);
@@ -135,7 +148,7 @@ impl Run<'_> {
         let mut posterior = None;
         if job.marginals {
             let targets: Vec<_> = model.variables.ids().collect();
-            let answer = Inference::new(model, &evidence, &self.options(1.0)).marginals(&targets)?;
+            let answer = Inference::new(model, &evidence, &self.options(true)).marginals(&targets)?;
             let columns = summaries(&answer.value);
             if let Some(folder) = &self.destinations.folder {
                 let named: Vec<_> = SUMMARIES.into_iter().zip(columns.iter().map(Vec::as_slice)).collect();
@@ -144,7 +157,16 @@ impl Run<'_> {
             let [means, ..] = columns;
             posterior = Some(self.scored(answer, means, &grounding, truth.as_ref())?);
         }
-        Ok(Inferred { grounding, map, posterior })
+        Ok(Inferred { grounding, map, posterior, likelihood_gain })
+    }
+
+    /// The model has the learned weights, so this is minus the gain of going back to those as written.
+    fn likelihood_gain(&self, grounding: &Grounding, truth: Option<&Truth>) -> Result<Answer<QueryResult>> {
+        let truth = observations(&grounding.model, truth, "inference")?;
+        let written: Vec<_> =
+            grounding.rules.iter().filter_map(|rule| self.written.weight(rule.position)).collect();
+        let loss = likelihood_gain(&grounding.model, &truth, &written, &self.options(false))?;
+        Ok(loss.map(|loss| QueryResult { value: 0.0 - loss.value, ..loss }))
     }
 
     fn scored<T>(
@@ -166,9 +188,16 @@ impl Run<'_> {
     }
 }
 
-/// A learned weight, with its standard error.
-type Weight = (f64, Option<f64>);
-
-fn fit(_: &sumout_model::Model, _: &[Option<f64>], _: &Options) -> Result<Answer<Vec<Weight>>> {
-    Err(Error::Unsupported("the weights of rules cannot be learned; set `runtime.learn` to false".to_owned()))
+/// The targets that have a true value, as observations.
+fn observations(model: &Model, truth: Option<&Truth>, split: &str) -> Result<Evidence> {
+    let mut evidence = Evidence::default();
+    for (real, value) in model.variables.ids().zip(truth.iter().flat_map(|truth| &truth.targets)) {
+        if let Some(value) = value.and_then(|value| Rational::try_from(value).ok()) {
+            evidence.observe(&model.variables, real, Observation::Value(value))?;
+        }
+    }
+    if evidence.is_empty() {
+        return Err(Error::invalid(format!("no target of the {split} split has a truth value")));
+    }
+    Ok(evidence)
 }

@@ -6,6 +6,7 @@ mod formulas;
 mod map;
 mod marginal_map;
 mod prediction;
+mod psl;
 mod rankings;
 
 use sumout::{

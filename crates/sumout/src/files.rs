@@ -1,4 +1,5 @@
-//! Reading a model from any file. A PSL project is grounded on the way.
+//! Models in and out of files. A PSL project is grounded on the way in, and what its hard rules imply is spelt out on the
+//! way out.
 
 use std::path::Path;
 
@@ -6,8 +7,8 @@ use sumout_formats::reading::parse_file;
 use sumout_formats::{Format, content_extension, parse_model};
 use sumout_model::{Model, Result};
 
-use crate::Options;
 use crate::psl::{self, Phase, Project};
+use crate::{Options, with_implied_equalities};
 
 enum Content {
     Model(Box<Model>),
@@ -42,4 +43,15 @@ pub fn load_model(path: &Path, options: &Options) -> Result<(Model, Vec<String>)
 /// Reads a model as [`load_model`] does, with the default limits and without the warnings.
 pub fn read_model(path: &Path) -> Result<Model> {
     load_model(path, &Options::default()).map(|(model, _)| model)
+}
+
+/// Writes a model, in the format and with the compression that the file's extensions name. The file is replaced in one
+/// step, or not at all.
+pub fn write_model(model: &Model, path: &Path) -> Result<()> {
+    sumout_formats::write_model(&*with_implied_equalities(model, &Options::default())?, path)
+}
+
+/// A model as text that gives the same answers. Fails with the reason if the format cannot hold the model.
+pub fn format_model(model: &Model, format: Format) -> Result<String> {
+    sumout_formats::format_model(&*with_implied_equalities(model, &Options::default())?, format)
 }
