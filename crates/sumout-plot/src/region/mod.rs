@@ -74,17 +74,18 @@ fn paint(page: &mut Page, slices: &[Slice], names: [&str; 2], is_outlined: bool)
     let [across, up] = slices::ranges(slices).map(|range| Axis { range, length: SIDE });
     let mesh = Mesh::new(slices, |[x, y]| [across.at(x), SIDE - up.at(y)]);
     let peak = slices::extent(slices)[1];
-    let step = axis::round_step(peak / 16.0);
-    // Levels are a little above round numbers, so that rounding cannot scatter a flat density over two bands.
-    let level = |band: usize| band as f64 * step * (1.0 + 1e-6);
+    let values = slices.iter().flat_map(|slice| &slice.curve.points).map(|point| point[1]);
+    let least = values.filter(|&value| value != 0.0).fold(peak, f64::min).max(0.0);
+    let is_flat = least > (1.0 - 1e-6) * peak;
+    let step = axis::round_step(if is_flat { peak } else { peak - least } / 16.0);
+    let foot = (least / step).floor() * step;
+    // Levels are a little above round numbers, so that rounding cannot scatter a flat stretch over two bands.
+    let level = |band: usize| if band == 0 { 0.0 } else { foot + (band as f64 + 1e-3) * step };
     let bands = (1..).find(|&band| level(band) >= peak).unwrap_or(1);
-
-    let mut values = slices.iter().flat_map(|slice| &slice.curve.points).map(|point| point[1]);
-    let is_flat = values.all(|value| value == 0.0 || value > (1.0 - 1e-6) * peak);
 
     let (svg, left) = (&mut page.body, up.label_width() + 22.0);
     svg.open([left, 4.0], "");
-    for band in 0..if is_flat { 1 } else { bands } {
+    for band in 0..bands {
         let colour = if is_flat { PALE_BLUE.to_owned() } else { colour(band, bands) };
         fill(svg, "band", &mesh.above(level(band), |value| value), &colour);
     }
@@ -111,7 +112,7 @@ fn paint(page: &mut Page, slices: &[Slice], names: [&str; 2], is_outlined: bool)
         page.key.push((Mark::Block(PALE_BLUE), format!("uniform density {}", text::figure(peak))));
     } else {
         svg.open([left + SIDE + 18.0, 4.0], "");
-        page.size[0] += 18.0 + scale(svg, bands, step);
+        page.size[0] += 18.0 + scale(svg, bands, foot, step);
         svg.close();
     }
 }
@@ -139,7 +140,7 @@ fn outline(rings: &[Vec<Point>]) -> Path {
 }
 
 /// Draws the colours with their densities, and gives the width that they take.
-fn scale(svg: &mut Svg, bands: usize, step: f64) -> f64 {
+fn scale(svg: &mut Svg, bands: usize, foot: f64, step: f64) -> f64 {
     let (pitch, mut widest) = ((SIDE - 20.0) / bands as f64, 24.0f64);
     svg.text([0.0, 9.0], Font::SMALL, f64::INFINITY, "density");
     for band in 0..=bands {
@@ -148,7 +149,7 @@ fn scale(svg: &mut Svg, bands: usize, step: f64) -> f64 {
             // Each reaches the top, under the next, so that no seam shows.
             svg.rect("scale", [0.0, 20.0], [14.0, y - 20.0], &colour(band, bands));
         }
-        let label = text::rounded(step * band as f64, step);
+        let label = text::rounded(foot + step * band as f64, step);
         widest = widest.max(Font::SMALL.width(&label));
         svg.text([19.0, y + 4.0], Font::SMALL, f64::INFINITY, &label);
     }
