@@ -8,9 +8,11 @@ use crate::subject::{Subject, include};
 use crate::svg::{BLUE, FAINT, Font, PALE_BLUE, Path};
 use crate::text;
 
-/// The most rows, unless more variables than that are named one by one.
+/// The rows that stand for too many variables, and the most that may be named.
 const USUAL_ROWS: usize = 40;
 const MAX_ROWS: usize = 200;
+/// The share of the time that the MAP state may take.
+const MAP_TIME: f64 = 0.4;
 const PITCH: f64 = 18.0;
 const LENGTH: f64 = 400.0;
 
@@ -24,7 +26,7 @@ struct Row {
 }
 
 pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
-    let (variables, has_map) = (&subject.model.variables, !subject.model.rules.is_empty());
+    let (variables, has_rules) = (&subject.model.variables, !subject.model.rules.is_empty());
     let mut reals = if named.is_empty() { subject.free_reals(&[]) } else { named.to_vec() };
     if let Some(&discrete) = reals.iter().find(|&&variable| !variables.is_real(variable)) {
         let name = variables.name(discrete);
@@ -33,7 +35,12 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
     if reals.is_empty() {
         return Err(Error::invalid("intervals are of reals, and the model has none that is unobserved"));
     }
-    let map = has_map.then(|| subject.ask(0.4, |inference| inference.map())).transpose()?;
+    let (map, obstacle) =
+        match has_rules.then(|| subject.ask(MAP_TIME, |inference| inference.map())).transpose() {
+            // A condition may have made the model one that is not convex.
+            Err(Error::Unsupported(reason)) => (None, Some(format!("no MAP values are shown: {reason}"))),
+            map => (map?, None),
+        };
     let best = |real: VarId| {
         let values = &map.as_ref()?.value.values;
         values.binary_search_by_key(&real, |pair| pair.0).ok().map(|at| values[at].1)
@@ -54,7 +61,8 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
         rows.push(Row { real: *real, mean, variance, quantiles, best: best(*real), is_exact });
     }
     estimate_unknown(subject, &mut rows, &mut answer)?;
-    if has_map {
+    answer.warnings.extend(obstacle);
+    if has_rules {
         rows.sort_by(|a, b| b.mean.total_cmp(&a.mean));
     }
     if let Some(map) = &map {
@@ -65,7 +73,7 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
     }
     let page = &mut answer.value;
     if rows.len() < all {
-        let order = if has_map { "their MAP values" } else { "declaration" };
+        let order = if map.is_some() { "their MAP values" } else { "declaration" };
         let all = text::count(all);
         page.notes.push(format!("{} of {all} variables, evenly spaced in the order of {order}.", rows.len()));
     }

@@ -46,7 +46,8 @@ impl Mark {
             }
             Self::Diamond => {
                 let mut path = Path::default();
-                path.polygon(&[[x, y - 5.5], [x + 4.5, y], [x, y + 5.5], [x - 4.5, y]]);
+                // It shows around a dot at the same place.
+                path.polygon(&[[x, y - 8.0], [x + 6.5, y], [x, y + 8.0], [x - 6.5, y]]);
                 svg.path_with(
                     part,
                     &path,

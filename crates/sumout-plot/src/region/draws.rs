@@ -3,7 +3,7 @@
 //! Constraints on the two reals alone are known exactly. They mask the result, and the blur is divided by that of the
 //! mask, so the density neither leaks over such an edge nor fades before it.
 
-use sumout::{Result, VarId, to_f64};
+use sumout::{Forms, Result, RuleKind, VarId, to_f64};
 use sumout_compile::{Evaluator, Factorisation, Gate, GateId, Lanes};
 
 use super::slices::{self, STEPS, Slice};
@@ -82,13 +82,34 @@ struct Mask {
     reals: [VarId; 2],
     bounds: [[f64; 2]; 2],
     constraints: Evaluator,
+    /// Of hard rules: none may be positive.
+    forms: Forms,
 }
 
 impl Mask {
     fn new(subject: &Subject, reals: [VarId; 2]) -> Result<Self> {
         let mut model = subject.model.clone();
         model.weights.clear();
-        model.rules.retain(|rule| !matches!(rule.kind, sumout::RuleKind::Soft { .. }));
+        let mut rules = std::mem::take(&mut model.rules);
+        rules.retain(|rule| !matches!(rule.kind, RuleKind::Soft { .. }));
+        let mut forms = Forms::default();
+        for rule in &rules {
+            for form in rule
+                .forms
+                .iter()
+                .filter(|form| !form.reals.is_empty() && form.reals.iter().all(|real| reals.contains(real)))
+            {
+                for sign in if rule.kind == RuleKind::Equal { &[1.0, -1.0][..] } else { &[1.0] } {
+                    let terms: Vec<_> = form
+                        .reals
+                        .iter()
+                        .zip(form.coefficients)
+                        .map(|(&real, by)| (real, sign * by))
+                        .collect();
+                    forms.push(&terms, sign * form.constant);
+                }
+            }
+        }
         subject.given.iter().try_for_each(|condition| model.require(condition.expression))?;
         let (density, _) = Factorisation::new(&model, &subject.observed, &[], &subject.budget)?;
         let own = density.factors.iter().filter(|factor| {
@@ -101,7 +122,7 @@ impl Mask {
             let sumout::Interval { lower, upper } = density.bounds(real);
             [lower.as_ref().map_or(f64::NEG_INFINITY, to_f64), upper.as_ref().map_or(f64::INFINITY, to_f64)]
         });
-        Ok(Self { reals, bounds, constraints })
+        Ok(Self { reals, bounds, constraints, forms })
     }
 
     /// Tells whether a point is allowed.
@@ -111,6 +132,7 @@ impl Mask {
         move |point| {
             (0..2).for_each(|at| values[self.reals[at].index()] = [point[at]]);
             (0..2).all(|at| (self.bounds[at][0]..=self.bounds[at][1]).contains(&point[at]))
+                && self.forms.iter().all(|form| form.at(values.as_flattened()) <= 0.0)
                 && self.constraints.evaluate(&mut Lanes(&values), &mut scratch).all(|[holds]| *holds != 0.0)
         }
     }

@@ -29,13 +29,14 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
         return Err(Error::invalid("a region is of two reals that are not observed: name them"));
     };
     let names = [x, y].map(|real| variables.name(real));
-    let no_density = || {
-        let [x, y] = &names;
-        Error::NoAnswer(format!("`{x}` and `{y}` have no joint density: their mass is on points or lines"))
-    };
     let found = subject.marginals(&[x, y])?;
-    if found.value.marginals.iter().any(|(_, own)| matches!(own, Marginal::Real { variance: 0.0, .. })) {
-        return Err(no_density());
+    for (real, marginal) in &found.value.marginals {
+        if let Marginal::Real { mean, variance: 0.0, .. } = marginal {
+            let (name, value) = (variables.name(*real), text::figure(*mean));
+            return Err(Error::NoAnswer(format!(
+                "`{name}` can only be {value}, so there is no joint density"
+            )));
+        }
     }
     let mut answer = found.clone().map(|_| Page::default());
     let attempt = (found.guarantee == Guarantee::Exact).then(|| exact::slices(subject, &found));
@@ -51,7 +52,10 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
         }
     };
     if slices::extent(&slices)[1] <= f64::MIN_POSITIVE {
-        return Err(no_density());
+        let [x, y] = &names;
+        return Err(Error::NoAnswer(format!(
+            "`{x}` and `{y}` have no joint density: their mass is on lines"
+        )));
     }
     let is_outlined = answer.guarantee == Guarantee::Exact;
     let page = &mut answer.value;

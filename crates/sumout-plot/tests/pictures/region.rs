@@ -1,7 +1,7 @@
 //! Outlines against known corners, and colours against closed forms.
 
-use sumout::{Method, Options};
-use sumout_plot::Plot;
+use sumout::{Forms, Method, Options, Rule, RuleKind, VarId};
+use sumout_plot::{Kind, Plot};
 
 use crate::drawing::{Drawing, Point};
 use crate::{assert_refused, attempt, draw, model, names};
@@ -111,11 +111,16 @@ fn a_density_too_small_for_doubles_is_still_in_the_support() {
 #[test]
 fn an_estimate_keeps_the_edges_of_the_constraints() {
     let options = Options { method: Some(Method::Sampling), ..Options::default() };
-    let answer =
-        attempt(&model("real x, y in [0, 1]\nrequire x < y\nweight 2 + y"), &[], Plot::default(), &options);
-    let drawing = Drawing::parse(&answer.unwrap().value.svg);
-    assert!(drawing.parts("support").is_empty());
-    assert_density(&drawing, 0.2, |x, y| if x < y { 0.75 * (2.0 + y) } else { 0.0 });
+    let mut ruled = model("real x, y in [0, 1]\nweight 2 + y");
+    let mut forms = Forms::default();
+    forms.push(&[(VarId(0), 1.0), (VarId(1), -1.0)], 0.0);
+    ruled.rules.push(Rule { label: String::new(), kind: RuleKind::AtMost, forms });
+    for model in [model("real x, y in [0, 1]\nrequire x < y\nweight 2 + y"), ruled] {
+        let plot = Plot { kind: Some(Kind::Region), ..Plot::default() };
+        let drawing = Drawing::parse(&attempt(&model, &[], plot, &options).unwrap().value.svg);
+        assert!(drawing.parts("support").is_empty());
+        assert_density(&drawing, 0.2, |x, y| if x < y { 0.75 * (2.0 + y) } else { 0.0 });
+    }
 }
 
 #[test]
