@@ -6,7 +6,7 @@ use sumout_model::{
     Domain, Encoding, Error, ExprId, Model, Node, Rational, Relation, Result, VarId, parse_rational,
 };
 
-/// The most table entries, and states of variables, that are written.
+/// The most table entries, states of variables, and ground rules that are written.
 const MAX_ENTRIES: usize = 1 << 20;
 
 /// A table branches on a variable by `else if` up to so many states. Past that a sum keeps it shallow.
@@ -23,7 +23,10 @@ pub(crate) fn lower(model: &Model, as_constraint: impl Fn(&Rational) -> bool) ->
         .filter(|&count| count > 2)
         .map(|count| count as usize)
         .sum();
-    for (count, what) in [(model.tables.total_entries(), "table entries"), (states, "states")] {
+    let forms = model.rules.iter().map(|rule| rule.forms.len()).sum();
+    for (count, what) in
+        [(model.tables.total_entries(), "table entries"), (states, "states"), (forms, "ground rules")]
+    {
         if count > MAX_ENTRIES {
             return Err(Error::invalid(format!(
                 "the model has {count} {what}; the limit for writing is {MAX_ENTRIES}"

@@ -49,10 +49,10 @@ impl Project {
 
     /// Reads a rule file with its `.data` file.
     pub fn read_pair(rules: &Path, data: &Path) -> Result<Self> {
-        let mut project = parse_file(data, |text| Reader::new(data).data_file(&yaml::parse(text)?))?;
-        let stem = rules.file_stem().unwrap_or_default().to_string_lossy();
-        project.learned_rules = Some(rules.with_file_name(format!("{stem}-learned.psl")));
-        project.add_rule_file(rules, None).map(|()| project)
+        let (mut reader, stem) = (Reader::new(data), rules.file_stem().unwrap_or_default().to_string_lossy());
+        reader.project.learned_rules = Some(rules.with_file_name(format!("{stem}-learned.psl")));
+        reader.project.add_rule_file(rules, None)?;
+        parse_file(data, |text| reader.data_file(&yaml::parse(text)?))
     }
 }
 
