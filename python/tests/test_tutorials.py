@@ -16,7 +16,7 @@ import sumout
 @pytest.fixture
 def tutorial(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda name: runpy.run_path(str(EXAMPLES / "tutorials" / f"{name}.py"))
+    return lambda name: runpy.run_path(str(ROOT / "tutorials" / f"{name}.py"))
 
 
 def words_of(picture):
