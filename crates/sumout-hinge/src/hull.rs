@@ -90,7 +90,7 @@ impl Hull {
 
     /// The degrees of freedom.
     pub fn dimension(&self) -> usize {
-        self.kept.len()
+        self.block.len()
     }
 }
 

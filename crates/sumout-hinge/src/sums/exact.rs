@@ -1,7 +1,6 @@
-//! A small hull as an ordinary model, for the engines that integrate exactly, and the work that those are allowed.
+//! A small hull as an ordinary model, for the engines that integrate exactly.
 
 use rustc_hash::FxHashMap;
-use sumout_compile::DisjointSets;
 use sumout_hybrid::Arithmetic;
 use sumout_model::{
     Answer, Budget, Domain, Error, ExprId, Form, Guarantee, Model, Node, Rational, Relation, Result, VarId,
@@ -10,60 +9,9 @@ use sumout_model::{
 use crate::block::Block;
 use crate::field::terms;
 use crate::loss::SIGNS;
-use crate::split::Split;
-
-/// The predicted seconds that exact integration may take in one question, where an estimate can stand in for it.
-const ALLOWANCE: f64 = 1.5;
-
-/// The predicted seconds for each form of a tree. With cycles, that is multiplied by the square of the reals.
-const FORM_COST: f64 = 4e-4;
-
-/// No exact method is tried on more reals than this, unless they form a tree but for one long constraint.
-const MOST_TIED: usize = 6;
 
 /// The relative rounding error that a double is taken to carry.
 const ROUNDING: f64 = 1e-13;
-
-/// The allowance of each group of components, in predicted seconds; zero if it is to be sampled. The cheapest go first.
-pub(super) fn allowances(split: &Split<'_>, groups: &[Vec<usize>]) -> Vec<f64> {
-    let costs: Vec<f64> =
-        groups.iter().map(|group| group.iter().map(|&own| cost(split, own)).sum()).collect();
-    let mut order: Vec<_> = (0..groups.len()).collect();
-    order.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
-    let mut total = 0.0;
-    let fits = |&at: &usize| {
-        let fits = total + costs[at] <= ALLOWANCE;
-        total += if fits { costs[at] } else { 0.0 };
-        fits
-    };
-    let (chosen, mut allowances) =
-        (order.into_iter().take_while(fits).collect::<Vec<_>>(), vec![0.0; groups.len()]);
-    chosen.into_iter().for_each(|at| allowances[at] = (2.0 * ALLOWANCE * costs[at] / total).max(0.01));
-    allowances
-}
-
-fn cost(split: &Split<'_>, component: usize) -> f64 {
-    let (reals, grounds) = (&split.reals[component], &split.grounds[component]);
-    let linear = FORM_COST * grounds.len() as f64;
-    if reals.len() == 1 {
-        return 1e-9;
-    } else if linear > ALLOWANCE {
-        return f64::INFINITY;
-    }
-    let scope = |&ground| -> Vec<_> {
-        split.field.form(ground).reals.iter().filter_map(|real| reals.binary_search(real).ok()).collect()
-    };
-    let mut scopes: Vec<_> = grounds.iter().map(scope).filter(|scope| scope.len() > 1).collect();
-    scopes.sort_unstable();
-    scopes.dedup();
-    let mut sets = DisjointSets::new(reals.len());
-    match scopes.len() {
-        _ if scopes.iter().all(|scope| scope.len() == 2 && sets.link(scope[0], scope[1])) => linear,
-        1 => linear * reals.len() as f64,
-        _ if reals.len() <= MOST_TIED => linear * reals.len().pow(2) as f64,
-        _ => f64::INFINITY,
-    }
-}
 
 /// A model, and the energy that it leaves out.
 pub(super) struct Written {

@@ -7,11 +7,13 @@ use sumout_model::{
 };
 use sumout_sample::PRECISION;
 
+use super::allowance::Need;
 use super::exact::Written;
 use super::{Sums, leading};
 use crate::chains::Lanes;
 use crate::chains::runs::{Job, Start, Verdict, Watch, converge};
 use crate::chains::tally::{Summary, Tally};
+use crate::hull::Hull;
 
 /// The most reals of a group that are watched beside its queries, to see that the chains mix.
 const WITNESSES: usize = 16;
@@ -78,7 +80,7 @@ impl Sums<'_> {
             }
         }
         self.check_feasible(&labels[queries.len()..].iter().map(|&label| label < count).collect::<Vec<_>>())?;
-        let allowances = self.allowances(&groups);
+        let allowances = self.allowances(&groups, Need::Integral)?;
         let start = |group: usize| {
             let asked: Vec<_> = members[group].iter().map(|&at| &queries[at]).collect();
             let witnesses = members[group].iter().flat_map(|&at| &mentioned[at]).copied().take(WITNESSES);
@@ -121,20 +123,31 @@ impl Sums<'_> {
         allowance: f64,
         precision: f64,
     ) -> Result<Start<Terms>> {
-        let (part, source, nothing) = (self.part(components)?, self.split.field.model, Evidence::default());
-        let image = |real: VarId| match part.reals.binary_search(&real) {
-            Ok(local) => part.hull.images.get(local),
-            Err(_) => Form { reals: &[], coefficients: &[], constant: self.split.bounds[real.index()][0] },
+        let (part, nothing) = (self.part(components)?, Evidence::default());
+        let write = |hull: &Hull| {
+            let (mut written, mut done) = (Written::bare(&hull.block)?, FxHashMap::default());
+            let image = |real: VarId| match part.reals.binary_search(&real) {
+                Ok(local) => hull.images.get(local),
+                Err(_) => {
+                    Form { reals: &[], coefficients: &[], constant: self.split.bounds[real.index()][0] }
+                }
+            };
+            let mut copies = Vec::new();
+            for query in queries {
+                let expression =
+                    written.copy((self.split.field.model, query.expression), &image, &mut done)?;
+                copies.push(Query { label: query.label.clone(), expression });
+            }
+            let witnesses =
+                witnesses.iter().map(|&real| written.term(image(real))).collect::<Result<Vec<_>>>()?;
+            Ok::<_, Error>((written, copies, witnesses))
         };
-        let (mut written, mut done, mut copies) =
-            (Written::bare(&part.hull.block)?, FxHashMap::default(), Vec::new());
-        for query in queries {
-            let expression = written.copy((source, query.expression), &image, &mut done)?;
-            copies.push(Query { label: query.label.clone(), expression });
-        }
         let allowance = if self.is_direct(&part.hull) { allowance.max(1.0) } else { allowance };
         if allowance > 0.0 {
-            written = written.with_rows(&part.hull.block)?;
+            let chain = part.chain(0);
+            let hull = chain.as_ref().unwrap_or(&part.hull);
+            let (written, copies, _) = write(hull)?;
+            let written = written.with_rows(&hull.block)?;
             let answer = Written::ask(
                 allowance,
                 self.budget,
@@ -147,11 +160,12 @@ impl Sums<'_> {
                 return Ok(Start::Exact((value.iter().map(|own| (own.value, None)).collect(), method)));
             }
         }
+        let (written, copies, witnesses) = write(&part.hull)?;
         let mut terms: Vec<_> = copies.iter().map(|query| query.expression).collect();
         self.check_bounded(&written, &copies, &part.hull.block.bounds)?;
         let are_formulas =
             terms.iter().map(|&term| written.model.expressions.sort(term) == Sort::Formula).collect();
-        witnesses.iter().try_for_each(|&real| written.term(image(real)).map(|term| terms.push(term)))?;
+        terms.extend(witnesses);
         let evaluator = Evaluator::new(&written.model, &nothing, &terms, self.budget)?;
         let watch = Terms { evaluator, scratch: Vec::new(), are_formulas, precision };
         let chains = self.chains(

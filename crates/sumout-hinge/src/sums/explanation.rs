@@ -3,6 +3,7 @@
 use sumout_model::{Answer, Bytes, Explanation, Method, Result, Seconds};
 
 use super::Sums;
+use super::allowance::Need;
 use crate::chains::tally::Tally;
 
 /// The bytes that a block, its hull and its chains take for a form.
@@ -11,7 +12,7 @@ const FORM_BYTES: f64 = 300.0;
 impl Sums<'_> {
     /// The plan for all marginals. The width is one less than the most reals in a form.
     pub fn explain(&self) -> Result<Answer<Explanation>> {
-        let (split, allowances) = (&self.split, self.allowances(&self.singletons()));
+        let (split, allowances) = (&self.split, self.allowances(&self.singletons(), Need::Marginals)?);
         self.check_feasible(&vec![false; split.len()])?;
         let (mut counts, mut largest) = ([[0; 2]; 3], [0; 2]);
         for ((reals, grounds), allowance) in split.reals.iter().zip(split.grounds.iter()).zip(allowances) {

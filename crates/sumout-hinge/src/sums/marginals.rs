@@ -5,6 +5,7 @@ use sumout_model::{
 };
 use sumout_sample::MARGINAL_PRECISION;
 
+use super::allowance::Need;
 use super::exact::Written;
 use super::{Part, Sums, leading};
 use crate::chains::runs::{Job, Start, Verdict, Watch, converge};
@@ -69,12 +70,13 @@ impl Sums<'_> {
         }
         // The other components are worth integrating only if that is cheap, and gives Z.
         let mut groups = self.singletons();
-        let mut allowances = self.allowances(&groups);
-        if self.settings.exact || allowances.contains(&0.0) {
-            let is_cheap = |own: usize| split.reals[own].len() == 1;
-            let are_all_cheap = (0..split.len()).all(|own| is_cheap(own) || !asked[own].is_empty());
-            groups.retain(|group| are_all_cheap || !asked[group[0]].is_empty());
-            allowances = self.allowances(&groups);
+        let mut allowances = self.allowances(&groups, Need::Marginals)?;
+        let is_extra = |own: usize| asked[own].is_empty() && split.reals[own].len() > 1;
+        if (allowances.contains(&0.0) || allowances.contains(&f64::INFINITY))
+            && (0..split.len()).any(is_extra)
+        {
+            groups.retain(|group| !asked[group[0]].is_empty());
+            allowances = self.allowances(&groups, Need::Marginals)?;
         }
         let mut places = vec![None; split.len()];
         groups.iter().enumerate().for_each(|(at, group)| places[group[0]] = Some(at));
@@ -164,7 +166,7 @@ impl Sums<'_> {
         }
         let (mut found, mut exact) = (vec![None; part.reals.len()], None);
         locals.iter().for_each(|&local| found[local] = fixed(local));
-        let mut hull = part.hull.clone();
+        let mut hull = part.chain(locals.first().map_or(0, |own| *own)).unwrap_or_else(|| part.hull.clone());
         loop {
             let is_wanted = |local: &usize| locals.binary_search(local).is_ok() && found[*local].is_none();
             let targets: Vec<_> =
@@ -191,7 +193,11 @@ impl Sums<'_> {
                 return Ok(Some(Posteriors { found, exact }));
             }
             let is_wanted = |local: usize| locals.binary_search(&local).is_ok() && found[local].is_none();
-            hull = Hull::new(&part.block, &part.face, is_wanted, self.budget)?;
+            hull = match (0..found.len()).find(|&local| is_wanted(local)).and_then(|first| part.chain(first))
+            {
+                Some(chain) => chain,
+                None => Hull::new(&part.block, &part.face, is_wanted, self.budget)?,
+            };
         }
     }
 }

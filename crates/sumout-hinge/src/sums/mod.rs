@@ -3,10 +3,12 @@
 //! A component with one degree of freedom is integrated along its line. A small one goes to the exact engines, as far as
 //! an allowance of work reaches. The others are sampled by Gibbs chains.
 
+mod allowance;
 mod exact;
 mod expectation;
 mod explanation;
 mod marginals;
+mod partial_sums;
 mod partition;
 mod sampling;
 
@@ -74,15 +76,6 @@ impl<'a> Sums<'a> {
     /// Each component as a group by itself.
     fn singletons(&self) -> Vec<Vec<usize>> {
         (0..self.split.len()).map(|own| vec![own]).collect()
-    }
-
-    /// The predicted seconds that the exact engines may spend on each group.
-    fn allowances(&self, groups: &[Vec<usize>]) -> Vec<f64> {
-        match self.settings.method {
-            Some(Method::Sampling) => vec![0.0; groups.len()],
-            _ if self.settings.exact || self.settings.method.is_some() => vec![f64::INFINITY; groups.len()],
-            _ => exact::allowances(&self.split, groups),
-        }
     }
 
     /// Whether a hull is integrated along its line, or is a point.

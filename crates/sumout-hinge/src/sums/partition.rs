@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use sumout_model::{Answer, Evidence, Mass, Method, Result, Seconds, VarId};
 use sumout_sample::PRECISION;
 
+use super::allowance::Need;
 use super::exact::Written;
 use super::{Sums, leading};
 use crate::block::Block;
@@ -25,15 +26,16 @@ impl Sums<'_> {
     /// The total weight.
     pub fn partition(&self) -> Result<Answer<Mass>> {
         let (groups, precision) = (self.singletons(), self.settings.precision_or(PRECISION)?);
-        let allowances = self.allowances(&groups);
+        let allowances = self.allowances(&groups, Need::Integral)?;
         self.budget.begin("integrating", groups.len() as f64);
         let start = |component: usize| {
             self.budget.advance(1.0)?;
-            let hull = self.part(&groups[component])?.hull;
+            let part = self.part(&groups[component])?;
+            let (chain, hull) = (part.chain(0), part.hull);
             let exact = if self.is_direct(&hull) {
                 Some((hull.block.log_mass(), Method::Quadrature))
             } else {
-                self.exact_mass(&hull.block, allowances[component])?
+                self.exact_mass(&chain.as_ref().unwrap_or(&hull).block, allowances[component])?
             };
             match exact {
                 Some((log, method)) => Ok((log, method, Vec::new())),

@@ -7,6 +7,7 @@ use sumout_model::{
     Answer, Column, Distribution, Error, Evidence, Forms, Method, Result, Samples, Seconds, VarId,
 };
 
+use super::allowance::Need;
 use super::exact::Written;
 use super::{Part, Sums};
 use crate::chains::runs::{Start, Verdict, converge};
@@ -59,7 +60,7 @@ impl Sums<'_> {
                 columns.extend(drawn.collect::<Result<Vec<_>>>()?.into_iter().flatten());
                 sink(&self.batch(rows, columns))
             };
-        if !waiting.is_empty() && self.allowances(std::slice::from_ref(&waiting))[0] > 0.0 {
+        if !waiting.is_empty() && self.allowances(std::slice::from_ref(&waiting), Need::Integral)?[0] > 0.0 {
             let mut has_started = false;
             let drawn = self.draw_exactly(&waiting, count, &mut |rows, columns| {
                 has_started = true;
@@ -106,7 +107,7 @@ impl Sums<'_> {
         count: u64,
         sink: &mut (dyn FnMut(usize, Columns) -> Result<()> + Send),
     ) -> Result<Answer<()>> {
-        let Part { reals, hull, .. } = self.part(components)?;
+        let (reals, hull) = (self.split.reals_of(components), self.part(components)?.into_exact_hull());
         let (model, nothing) =
             (Written::bare(&hull.block)?.with_rows(&hull.block)?.model, Evidence::default());
         let mut expand = |drawn: &Samples| {
