@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use sumout_compile::Literal;
 use sumout_model::{
     Budget, Domain, Error, Evidence, Form, Forms, Model, Observation, Query, Result, RuleKind, VarId, to_f64,
 };
@@ -46,28 +47,46 @@ pub struct Field<'a> {
     pub(crate) constant: f64,
     /// The forms of the last source that must be below zero, not at it.
     pub(crate) strict: Vec<u32>,
+    /// The constraints that are not linear, if the field is to keep them. It is `None` if they are read as convex.
+    pub(crate) conditions: Option<Vec<Literal>>,
 }
 
 impl<'a> Field<'a> {
     /// Fails with [`Error::Unsupported`] and the reason if the model or a condition is not of this form. Tables are
     /// left out: they can only be over observed variables.
     pub fn new(model: &'a Model, evidence: &Evidence, given: &[Query], budget: &Budget) -> Result<Self> {
-        let mut field = Self::of_rules(model, evidence)?;
-        let is_free = |own: &VarId| {
-            !model.variables.is_real(*own) && field.bounds[own.index()][1] > field.bounds[own.index()][0]
-        };
+        Self::of_rules(model, evidence)?.with_expressions(evidence, given, budget)
+    }
+
+    /// The same, but any constraint that has no equality is taken. Chains count only their draws that satisfy those
+    /// that are not linear, so this gives marginals, expectations and samples, but neither Z nor the best values.
+    pub fn conditioned(
+        model: &'a Model,
+        evidence: &Evidence,
+        given: &[Query],
+        budget: &Budget,
+    ) -> Result<Self> {
+        Self { conditions: Some(Vec::new()), ..Self::of_rules(model, evidence)? }
+            .with_expressions(evidence, given, budget)
+    }
+
+    fn with_expressions(mut self, evidence: &Evidence, given: &[Query], budget: &Budget) -> Result<Self> {
+        let (model, bounds) = (self.model, &self.bounds);
+        let is_free =
+            |own: &VarId| !model.variables.is_real(*own) && bounds[own.index()][0] < bounds[own.index()][1];
         if let Some(variable) = model.variables.ids().find(is_free) {
             let name = model.variables.name(variable);
             return Err(Error::Unsupported(format!("the discrete variable `{name}` is not observed")));
         }
-        recognition::add_expressions(&mut field, evidence, given, budget)?;
-        Ok(field)
+        recognition::add_expressions(&mut self, evidence, given, budget)?;
+        Ok(self)
     }
 
     /// Of the rules alone.
     pub(crate) fn of_rules(model: &'a Model, evidence: &Evidence) -> Result<Self> {
         let bounds = model.variables.ids().map(|variable| bounds_of(model, evidence, variable)).collect();
-        let mut field = Self { model, bounds, sources: Vec::new(), constant: 0.0, strict: Vec::new() };
+        let mut field =
+            Self { model, bounds, sources: Vec::new(), constant: 0.0, strict: Vec::new(), conditions: None };
         for rule in &model.rules {
             let (loss, weight) = match rule.kind {
                 RuleKind::Soft { parameter, squared } => {
@@ -90,7 +109,12 @@ impl<'a> Field<'a> {
             && self.bounds.as_flattened().iter().all(|bound| bound.is_finite())
     }
 
-    /// The hard constraints.
+    /// Whether it has kept a constraint that is not linear.
+    pub fn has_conditions(&self) -> bool {
+        self.conditions.iter().flatten().next().is_some()
+    }
+
+    /// The linear constraints.
     pub fn constraints(&self) -> Vec<Ground> {
         self.grounds().filter(|&ground| self.loss(ground).is_hard()).collect()
     }
@@ -141,7 +165,14 @@ impl<'a> Field<'a> {
             losses.push(self.loss(ground).walls());
         }
         let sources = vec![Source { forms: Cow::Owned(forms), losses, weight: 1.0 }];
-        Self { model: self.model, bounds: self.bounds.clone(), sources, constant: 0.0, strict: Vec::new() }
+        Self {
+            model: self.model,
+            bounds: self.bounds.clone(),
+            sources,
+            constant: 0.0,
+            strict: Vec::new(),
+            conditions: None,
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 //! A constraint on one free real becomes a bound, and one that holds only at a corner of the box pins its reals there.
 //! That is repeated until nothing changes. A loss that is zero on the whole box then joins no reals.
 
-use sumout_compile::DisjointSets;
+use sumout_compile::{DisjointSets, Evaluator, Lanes, Literal, variables_in};
 use sumout_model::{Budget, Ragged, Result, VarId};
 
 use crate::field::{Field, Ground, contradiction, range, terms};
@@ -28,6 +28,8 @@ pub(crate) struct Split<'a> {
     pub grounds: Ragged<Ground>,
     /// For each source, the loss at unit weight of the forms in which every real is fixed.
     pub settled: Vec<f64>,
+    /// The conditions of the field, each with its component.
+    pub conditions: Vec<(usize, Literal)>,
     components: Vec<u32>,
 }
 
@@ -59,6 +61,17 @@ impl<'a> Split<'a> {
                 }
             });
         }
+        let mut conditions = Vec::new();
+        for &condition in field.conditions.iter().flatten() {
+            let mut reals = variables_in(&field.model.expressions, condition.formula);
+            reals.retain(|real| is_free(&real));
+            sets.join(reals.iter().map(|real| real.index()));
+            match reals.first() {
+                Some(&real) => conditions.push((real, condition)),
+                None if holds_at(field, condition, &bounds, budget)? => {}
+                None => return Err(contradiction()),
+            }
+        }
         let (labels, count) = sets.labels();
         let (mut numbers, mut count) = (vec![FIXED; count], 0);
         let mut components = vec![FIXED; bounds.len()];
@@ -73,7 +86,9 @@ impl<'a> Split<'a> {
         let kept = field.grounds().zip(&anchors).filter(|own| *own.1 != FIXED);
         let kept = kept.map(|(ground, &anchor)| (components[anchor as usize] as usize, ground));
         let grounds = Ragged::grouped(count as usize, kept);
-        Ok(Self { field, bounds, reals, grounds, settled, components })
+        let conditions =
+            conditions.into_iter().map(|(real, own)| (components[real.index()] as usize, own)).collect();
+        Ok(Self { field, bounds, reals, grounds, settled, conditions, components })
     }
 
     /// The number of components.
@@ -97,6 +112,15 @@ impl<'a> Split<'a> {
             self.field.sources.iter().zip(&self.settled).map(|(source, loss)| source.weight * loss);
         weighted.fold(self.field.constant, |sum, own| sum + own)
     }
+}
+
+/// For a condition whose reals are all fixed.
+fn holds_at(field: &Field<'_>, condition: Literal, bounds: &[[f64; 2]], budget: &Budget) -> Result<bool> {
+    let evaluator = Evaluator::new(field.model, &Default::default(), &[condition.formula], budget)?;
+    let point: Vec<_> = bounds.iter().map(|own| [own[0]]).collect();
+    Ok(evaluator
+        .evaluate(&mut Lanes(&point), &mut Vec::new())
+        .all(|value| (value[0] != 0.0) == condition.holds))
 }
 
 fn tightened(field: &Field<'_>, budget: &Budget) -> Result<Vec<[f64; 2]>> {

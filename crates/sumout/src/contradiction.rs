@@ -1,6 +1,6 @@
 //! Naming the hard rules of a hinge-loss model that contradict each other: first the rules, then their ground instances.
 
-use sumout_hinge::{Field, Ground};
+use sumout_hinge::{Field, Ground, Sums, is_contradiction};
 use sumout_model::{Budget, Error, Evidence, Model, Query};
 
 use crate::Inference;
@@ -17,16 +17,29 @@ pub(crate) fn name(inference: &Inference<'_>, budget: &Budget) -> Option<Error> 
     let values = evidence.filtered(|variable| model.variables.is_real(variable));
     let is_impossible = |values: &Evidence, given: &[Query]| {
         let seen = evidence.filtered(|variable| states.get(variable).or(values.get(variable)).is_some());
-        let field = Field::new(model, &seen, given, budget)?;
-        field.is_feasible(&field.constraints(), budget).map(|holds| !holds)
+        let field = Field::conditioned(model, &seen, given, budget)?;
+        if !field.is_feasible(&field.constraints(), budget)? {
+            return Ok(true);
+        }
+        // Conditions that are not linear may still leave nothing.
+        match field.has_conditions() && field.is_integrable() {
+            true => {
+                Sums::new(&field, Default::default(), budget).and_then(|sums| sums.expect(&[])).map(|_| false)
+            }
+            false => Ok(false),
+        }
+        .or_else(|error| if is_contradiction(&error) { Ok(true) } else { Err(error) })
     };
-    if is_impossible(&Evidence::default(), &[]) != Ok(true) {
-        return conflict::explain(&model.variables, &values, given, is_impossible);
-    }
-    let field = Field::new(model, &states, &[], budget).ok()?;
+
+    let field = Field::new(model, &states, &[], budget)
+        .or_else(|_| Field::conditioned(model, &states, &[], budget))
+        .ok()?;
     let all = field.constraints();
     let rules: Vec<_> = all.chunk_by(|a, b| a.rule == b.rule).collect();
     let fails = |grounds: &[Ground]| field.is_feasible(grounds, budget).map(|holds| !holds);
+    if fails(&all) != Ok(true) {
+        return conflict::explain(&model.variables, &values, given, is_impossible);
+    }
     let rules = shrink(&mut Vec::new(), &rules, &mut |rules| fails(&rules.concat()));
     let grounds = shrink(&mut Vec::new(), &rules.concat(), &mut |grounds| fails(grounds));
     let mut listed: Vec<_> =

@@ -65,7 +65,8 @@ impl Inference<'_> {
             && matches!(method, None | Some(Method::Sampling | Method::Quadrature));
         self.run(question, |context| {
             let budget = context.budget;
-            let field = match may_split.then(|| Field::new(self.model, self.evidence, self.given, budget)) {
+            let read = if question == Question::Partition { Field::new } else { Field::conditioned };
+            let field = match may_split.then(|| read(self.model, self.evidence, self.given, budget)) {
                 None | Some(Err(Error::Unsupported(_))) => None,
                 Some(field) => Some(field?).filter(Field::is_integrable),
             };

@@ -6,6 +6,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
+use sumout_compile::Evaluator;
 use sumout_model::{Answer, Budget, Bytes, Diagnostics, Error, Guarantee, Method, Result};
 use sumout_sample::{MIXED, poor_mixing};
 
@@ -14,6 +15,12 @@ use super::{CHAINS, Chains, Lanes};
 
 /// The sweeps of the first run.
 const PILOT: usize = 96;
+
+/// No answer rests on fewer draws.
+const FEWEST_DRAWS: f64 = 160.0;
+
+/// A filter must admit one draw in so many.
+const RAREST: f64 = 2e4;
 
 /// A standard error is trusted once it rests on so many effective draws.
 const ENOUGH_DRAWS: f64 = 200.0;
@@ -79,6 +86,21 @@ impl Verdict {
 pub(crate) struct Job<W> {
     pub chains: Chains,
     pub watch: W,
+    pub filter: Filter,
+}
+
+/// Formulas that a draw must satisfy to count.
+pub(crate) struct Filter {
+    pub formulas: Evaluator,
+    pub scratch: Vec<Lanes>,
+}
+
+impl Filter {
+    /// For each chain, 1 or 0.
+    pub fn admits(&mut self, point: &[Lanes]) -> Lanes {
+        let values = self.formulas.evaluate(&mut sumout_compile::Lanes(point), &mut self.scratch);
+        values.fold([1.0; CHAINS], |all, own| std::array::from_fn(|at| all[at] * own[at]))
+    }
 }
 
 /// What becomes of one part of a question.
@@ -102,7 +124,7 @@ impl<W: Watch> Outcome<W> {
 
 impl<W: Watch> Job<W> {
     /// Starts with so many sweeps, and goes on if it is `patient`. Fails if it is stopped with nothing to show.
-    fn run(&mut self, mut sweeps: f64, patient: bool, budget: &Budget) -> Result<(W::Finding, Verdict)> {
+    pub fn run(&mut self, mut sweeps: f64, patient: bool, budget: &Budget) -> Result<(W::Finding, Verdict)> {
         let mut values = Vec::new();
         self.watch.read(&self.chains.point, &mut values);
         let (needed, limit) = (Bytes((values.len() * Tally::BYTES) as f64), budget.memory);
@@ -119,10 +141,22 @@ impl<W: Watch> Job<W> {
                 values.clear();
                 self.watch.read(&self.chains.point, &mut values);
                 values.push(self.chains.energy(&self.chains.block.losses));
-                tally.add(&values);
+                tally.add(&values, &self.filter.admits(&self.chains.point));
             }
-            if let Some(error) = stopped.clone().filter(|_| tally.sweeps < Tally::FEWEST) {
-                return Err(error);
+            match stopped {
+                _ if tally.draws() >= FEWEST_DRAWS => {}
+                Some(error) => return Err(error),
+                None if tally.draws() * RAREST < sweeps * CHAINS as f64 && sweeps >= RAREST => {
+                    return Err(Error::OutOfBudget(format!(
+                        "the conditions are impossible, or too rare to sample: {} of {} draws satisfied them",
+                        tally.draws(),
+                        tally.sweeps * CHAINS
+                    )));
+                }
+                None => {
+                    sweeps *= 2.0;
+                    continue;
+                }
             }
             let summaries: Vec<_> = (0..values.len()).map(|quantity| tally.summary(quantity)).collect();
             let verdict = self.judge(&tally, &summaries);

@@ -4,6 +4,7 @@
 //! The standard error comes from the autocorrelation of the batch means, and the quantiles from one draw of each batch.
 
 use std::array::from_fn;
+use std::ops::Range;
 use std::sync::Arc;
 
 use sumout_model::{Accuracy, Guarantee, Marginal, QUANTILE_LEVELS};
@@ -13,6 +14,9 @@ use super::{CHAINS, Lanes};
 
 /// The first of so many equal parts of a run is left out, as its warm-up.
 const WARM_UP: usize = 6;
+
+/// Fewer draws give no quantiles.
+const FEWEST_DRAWS: usize = 80;
 
 /// The most bins of a histogram.
 const BINS: usize = 24;
@@ -31,6 +35,8 @@ pub(crate) struct Tally {
     origins: Vec<f64>,
     /// For each batch, each quantity.
     batches: Vec<Vec<Batch>>,
+    /// For each batch, how many draws of each chain counted.
+    counts: Vec<Lanes>,
     most_batches: usize,
     /// The sweeps in a full batch.
     stride: usize,
@@ -48,35 +54,45 @@ pub(crate) struct Summary {
 }
 
 impl Tally {
-    /// The fewest sweeps that can be summarised.
-    pub const FEWEST: usize = 24;
-
     /// The least memory for each quantity.
     pub const BYTES: usize = 96 * size_of::<Batch>();
 
     /// Few quantities get more batches, and so finer quantiles.
     pub fn new(quantities: usize) -> Self {
         let most_batches = 96 * (512 / quantities.max(1)).clamp(1, 16);
-        Self { origins: Vec::new(), batches: Vec::new(), most_batches, stride: 1, sweeps: 0 }
+        Self {
+            origins: Vec::new(),
+            batches: Vec::new(),
+            counts: Vec::new(),
+            most_batches,
+            stride: 1,
+            sweeps: 0,
+        }
     }
 
-    pub fn add(&mut self, values: &[Lanes]) {
+    /// A draw counts if its chain has 1 in `counted`, and not if it has 0.
+    pub fn add(&mut self, values: &[Lanes], counted: &Lanes) {
         if self.sweeps == 0 {
-            self.origins = values.iter().map(|own| own[0]).collect();
+            self.origins = values.iter().map(|own| if own[0].is_finite() { own[0] } else { 0.0 }).collect();
         } else if self.sweeps == self.stride * self.most_batches {
             self.join();
         }
         if self.sweeps.is_multiple_of(self.stride) {
             self.batches.push(vec![Batch::default(); values.len()]);
+            self.counts.push([0.0; CHAINS]);
         }
+        self.counts[self.sweeps / self.stride].iter_mut().zip(counted).for_each(|(count, own)| *count += own);
+        let masked = |values: Lanes, otherwise: f64| -> Lanes {
+            from_fn(|at| if counted[at] == 0.0 { otherwise } else { values[at] })
+        };
         for ((batch, values), origin) in
             self.batches[self.sweeps / self.stride].iter_mut().zip(values).zip(&self.origins)
         {
-            let shifted = values.map(|value| value - origin);
+            let shifted = masked(values.map(|value| value - origin), 0.0);
             batch.sums = from_fn(|at| batch.sums[at] + shifted[at]);
             batch.squares += shifted.iter().map(|own| own * own).sum::<f64>();
-            batch.magnitudes += values.iter().map(|own| own.abs()).sum::<f64>();
-            batch.last = shifted.map(|own| own as f32);
+            batch.magnitudes += masked(*values, 0.0).iter().map(|own| own.abs()).sum::<f64>();
+            batch.last = masked(shifted, f64::NAN).map(|own| own as f32);
         }
         self.sweeps += 1;
     }
@@ -91,28 +107,35 @@ impl Tally {
             }
             self.batches.push(second);
         }
+        self.counts = self.counts.chunks(2).map(|pair| from_fn(|at| pair[0][at] + pair[1][at])).collect();
         self.stride *= 2;
     }
 
     /// An even number of full batches, after the warm-up.
-    fn kept(&self) -> &[Vec<Batch>] {
+    fn kept(&self) -> Range<usize> {
         let full = self.sweeps / self.stride;
-        &self.batches[full - (full - full / WARM_UP) / 2 * 2..full]
+        full - (full - full / WARM_UP) / 2 * 2..full
     }
 
     /// The draws that a summary rests on.
     pub fn draws(&self) -> f64 {
-        (self.kept().len() * self.stride * CHAINS) as f64
+        self.counts[self.kept()].as_flattened().iter().sum()
     }
 
     pub fn summary(&self, quantity: usize) -> Summary {
         let (count, draws) = (self.kept().len(), self.draws());
-        let (mut means, mut squares, mut magnitudes) = (vec![0.0; count * CHAINS], 0.0, 0.0);
-        for (at, batch) in self.kept().iter().map(|all| &all[quantity]).enumerate() {
-            (0..CHAINS).for_each(|chain| means[chain * count + at] = batch.sums[chain] / self.stride as f64);
-            (squares, magnitudes) = (squares + batch.squares, magnitudes + batch.magnitudes);
+        let batches = self.batches[self.kept()].iter().map(|all| &all[quantity]);
+        let [sum, squares, magnitudes] = batches.clone().fold([0.0; 3], |[sum, squares, magnitudes], own| {
+            [sum + own.sums.iter().sum::<f64>(), squares + own.squares, magnitudes + own.magnitudes]
+        });
+        // How far each batch pulls the mean, which is a ratio if some draws do not count.
+        let (mean, mut pulls, scale) =
+            (sum / draws, vec![0.0; count * CHAINS], (count * CHAINS) as f64 / draws);
+        for (at, (batch, counts)) in batches.zip(&self.counts[self.kept()]).enumerate() {
+            (0..CHAINS).for_each(|chain| {
+                pulls[chain * count + at] = scale * (batch.sums[chain] - mean * counts[chain])
+            });
         }
-        let mean = average(means.iter().copied());
         let variance = (squares / draws - mean * mean).max(0.0);
         let (origin, magnitude) = (self.origins[quantity], magnitudes / draws);
         let mut summary = Summary {
@@ -123,15 +146,15 @@ impl Tally {
             effective_size: draws,
             r_hat: 1.0,
         };
-        let spread = average(means.iter().map(|own| (own - mean).powi(2))).sqrt();
+        let spread = average(pulls.iter().map(|own| own * own)).sqrt();
         if spread > 1e-13 * magnitude {
-            let halves = means.chunks(count / 2).map(|half| (average(half.iter().copied()) - mean).powi(2));
+            let halves = pulls.chunks(count / 2).map(|half| average(half.iter().copied()).powi(2));
             let between = average(halves);
             let (within, unbiased) =
                 (variance - between, between * (2 * CHAINS) as f64 / (2 * CHAINS - 1) as f64);
             summary.r_hat = (1.0 + unbiased / within.max(1e-6 * variance)).sqrt();
-            means.iter_mut().for_each(|own| *own = (*own - mean) / spread);
-            summary.error = spread / Mixing::of_halves(&means, count / 2).effective_size.sqrt();
+            pulls.iter_mut().for_each(|own| *own /= spread);
+            summary.error = spread / Mixing::of_halves(&pulls, count / 2).effective_size.sqrt();
             summary.effective_size = variance / summary.error.powi(2);
         }
         summary
@@ -139,7 +162,13 @@ impl Tally {
 
     /// The posterior of a quantity that lies in a range.
     pub fn marginal(&self, quantity: usize, summary: &Summary, [lower, upper]: [f64; 2]) -> Marginal {
-        let mut draws: Vec<f32> = self.kept().iter().flat_map(|all| all[quantity].last).collect();
+        let mut draws: Vec<f32> =
+            self.batches[self.kept()].iter().flat_map(|all| all[quantity].last).collect();
+        draws.retain(|draw| !draw.is_nan());
+        let (mean, variance) = (summary.mean.clamp(lower, upper), summary.variance);
+        if draws.len() < FEWEST_DRAWS {
+            return Marginal::Real { mean, variance, quantiles: None, distribution: None };
+        }
         draws.sort_unstable_by(f32::total_cmp);
         let quantile = |level: f64| {
             let place = level * (draws.len() - 1) as f64;
@@ -155,8 +184,8 @@ impl Tally {
         }
         let histogram = Histogram::new(&edges, &masses).filter(|_| edges.is_sorted_by(|a, b| a < b));
         Marginal::Real {
-            mean: summary.mean.clamp(lower, upper),
-            variance: summary.variance,
+            mean,
+            variance,
             quantiles: Some(QUANTILE_LEVELS.map(quantile)),
             distribution: histogram.map(|own| Arc::new(own) as _),
         }

@@ -171,6 +171,21 @@ impl<'a> Shapes<'a> {
         self.is_affine(id).then(|| self.expand(&[(id, 1.0)]).0)
     }
 
+    /// Whether a formula compares two affine terms.
+    pub fn is_linear(&self, formula: ExprId) -> bool {
+        matches!(self.store.node(formula), Node::Compare(_, left, right) if self.is_affine(left) && self.is_affine(right))
+    }
+
+    /// Whether an equality between reals occurs in a formula.
+    pub fn has_equality(&self, formula: ExprId) -> bool {
+        let (mut pending, mut found) = (std::collections::BTreeSet::from([formula]), false);
+        while let Some(id) = pending.pop_last() {
+            found |= matches!(self.store.node(id), Node::Compare(Relation::Equal, ..));
+            pending.extend(self.store.operands(id).iter().filter(|&&own| self.constant(own).is_none()));
+        }
+        found
+    }
+
     /// The two sides of an inequality, lesser first.
     pub fn as_inequality(&self, formula: ExprId) -> Option<[ExprId; 2]> {
         match self.store.node(formula) {

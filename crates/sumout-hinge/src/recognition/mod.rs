@@ -87,6 +87,13 @@ impl Reader<'_, '_> {
             let missed = Affine { constant: 1.0, ..Affine::default() };
             return if (value != 0.0) == holds { Ok(()) } else { self.push(&missed, Loss::AT_MOST) };
         }
+        if let Some(conditions) = &mut self.field.conditions
+            && !self.shapes.is_linear(formula)
+            && !self.shapes.has_equality(formula)
+        {
+            conditions.push(Literal { formula, holds });
+            return Ok(());
+        }
         match (store.node(formula), holds) {
             (Node::Not(denied), _) => self.require(Literal { formula: denied, holds: !holds }),
             (Node::And(_), true) | (Node::Or(_), false) => store

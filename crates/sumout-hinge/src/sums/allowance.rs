@@ -20,7 +20,7 @@ const SQUARES: f64 = 8.0;
 /// The integrals that the quantiles of all reals take there.
 const QUANTILES: f64 = 30.0;
 
-/// An engine is stopped at so many times the work that was predicted, or at its share of [`WHOLE`] if that is more.
+/// An engine is stopped at so many times the work that was predicted.
 const PATIENCE: f64 = 2.0;
 
 /// What is asked of each group.
@@ -43,12 +43,13 @@ impl Sums<'_> {
         let (total, mut allowances) = (costs.iter().sum::<f64>(), vec![0.0; groups.len()]);
         let mut order: Vec<_> = (0..groups.len()).collect();
         order.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
-        let (mut left, patience) =
-            if total <= WHOLE { (f64::INFINITY, PATIENCE.max(WHOLE / total)) } else { (PARTLY, PATIENCE) };
+        // The cost of queries and conditions is not predicted, so each group gets a share of what is spare.
+        let (mut left, spare) =
+            if total <= WHOLE { (f64::INFINITY, 0.5 * WHOLE / groups.len() as f64) } else { (PARTLY, 0.0) };
         for at in order {
             left -= costs[at];
             if left >= 0.0 {
-                allowances[at] = if costs[at] > 0.0 { (patience * costs[at]).max(0.01) } else { 0.01 };
+                allowances[at] = PATIENCE * costs[at] + spare + 0.01;
             }
         }
         Ok(allowances)

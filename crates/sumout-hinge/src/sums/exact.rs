@@ -1,13 +1,18 @@
 //! A small hull as an ordinary model, for the engines that integrate exactly.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
+use sumout_compile::Literal;
 use sumout_hybrid::Arithmetic;
 use sumout_model::{
     Answer, Budget, Domain, Error, ExprId, Form, Guarantee, Model, Node, Rational, Relation, Result, VarId,
 };
 
+use super::{Part, Sums};
 use crate::block::Block;
-use crate::field::terms;
+use crate::field::{contradiction, terms};
+use crate::hull::Hull;
 use crate::loss::SIGNS;
 
 /// The relative rounding error that a double is taken to carry.
@@ -17,6 +22,31 @@ const ROUNDING: f64 = 1e-13;
 pub(super) struct Written {
     pub model: Model,
     pub constant: f64,
+    /// Some expressions of the field's model, in this one.
+    pub copies: Vec<ExprId>,
+}
+
+impl Sums<'_> {
+    /// The reals of a hull of a part, under the part's conditions but with none of its rows.
+    pub(super) fn write(&self, part: &Part, hull: &Hull, expressions: &[ExprId]) -> Result<Written> {
+        let (source, mut done) = (self.split.field.model, FxHashMap::default());
+        let names = hull.kept.iter().map(|&local| source.variables.name(part.reals[local]));
+        let mut written = Written::bare(&hull.block, names)?;
+        let image = |real: VarId| match part.reals.binary_search(&real) {
+            Ok(local) => hull.images.get(local),
+            Err(_) => Form { reals: &[], coefficients: &[], constant: self.split.bounds[real.index()][0] },
+        };
+        for condition in &part.conditions {
+            let formula = written.copy((source, condition.formula), &image, &mut done)?;
+            let formula = Literal { formula, ..*condition }.to_formula(&mut written.model.expressions)?;
+            written.model.constraints.push(formula);
+        }
+        for &expression in expressions {
+            let copy = written.copy((source, expression), &image, &mut done)?;
+            written.copies.push(copy);
+        }
+        Ok(written)
+    }
 }
 
 /// The simplest fraction that a double can stand for.
@@ -29,15 +59,16 @@ fn fraction(value: f64) -> Result<Rational> {
 }
 
 impl Written {
-    /// The reals of a block, with no factors.
-    pub fn bare(block: &Block) -> Result<Self> {
+    /// The reals of a block, with no factors. The first have these names.
+    pub fn bare<'n>(block: &Block, mut names: impl Iterator<Item = Cow<'n, str>>) -> Result<Self> {
         let mut model = Model::default();
         for (at, &[lower, upper]) in block.bounds.iter().enumerate() {
-            model
-                .variables
-                .add(&format!("x{at}"), Domain::real(Some(fraction(lower)?), Some(fraction(upper)?)))?;
+            model.variables.add(
+                &names.next().unwrap_or_else(|| format!("partial sum {at}").into()),
+                Domain::real(Some(fraction(lower)?), Some(fraction(upper)?)),
+            )?;
         }
-        Ok(Self { model, constant: 0.0 })
+        Ok(Self { model, constant: 0.0, copies: Vec::new() })
     }
 
     /// Multiplies in the losses of the block, which has no equality.
@@ -85,7 +116,7 @@ impl Written {
     }
 
     /// Copies an expression of another model, in which `image` gives each variable. `done` keeps what is shared.
-    pub fn copy<'f>(
+    fn copy<'f>(
         &mut self,
         (source, id): (&Model, ExprId),
         image: &impl Fn(VarId) -> Form<'f>,
@@ -131,7 +162,8 @@ impl Written {
         match found {
             Ok(answer) if answer.guarantee == Guarantee::Exact => Ok(Some(answer)),
             Ok(_) if is_required => Err(Error::Inexact("exact integration lost its precision".to_owned())),
-            Err(error) if is_required => Err(error),
+            Err(Error::NoAnswer(reason)) if reason.contains("zero mass") => Err(contradiction()),
+            Err(error) if is_required || matches!(error, Error::NoAnswer(_)) => Err(error),
             _ => budget.check().map(|()| None),
         }
     }

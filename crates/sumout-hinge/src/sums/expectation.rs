@@ -1,9 +1,9 @@
 //! Probabilities and expectations. The components that a query mentions are taken together.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use sumout_compile::{DisjointSets, Evaluator};
+use rustc_hash::FxHashSet;
+use sumout_compile::{DisjointSets, Evaluator, Ranges};
 use sumout_model::{
-    Answer, Error, Evidence, ExprId, Form, Method, Node, Query, QueryResult, Result, Seconds, Sort, VarId,
+    Answer, Error, Evidence, ExprId, Method, Query, QueryResult, Result, Seconds, Sort, VarId,
 };
 use sumout_sample::PRECISION;
 
@@ -11,9 +11,8 @@ use super::allowance::Need;
 use super::exact::Written;
 use super::{Sums, leading};
 use crate::chains::Lanes;
-use crate::chains::runs::{Job, Start, Verdict, Watch, converge};
+use crate::chains::runs::{Start, Verdict, Watch, converge};
 use crate::chains::tally::{Summary, Tally};
-use crate::hull::Hull;
 
 /// The most reals of a group that are watched beside its queries, to see that the chains mix.
 const WITNESSES: usize = 16;
@@ -22,7 +21,8 @@ const WITNESSES: usize = 16;
 struct Terms {
     evaluator: Evaluator,
     scratch: Vec<Lanes>,
-    are_formulas: Vec<bool>,
+    /// The sort of each query, and the width of its range.
+    scales: Vec<(Sort, f64)>,
     precision: f64,
 }
 
@@ -37,24 +37,24 @@ impl Watch for Terms {
     }
 
     fn excess(&self, quantity: usize, summary: &Summary) -> f64 {
-        match self.are_formulas.get(quantity) {
-            Some(true) => error_of_share(summary) / self.precision,
-            Some(false) if summary.error > 0.0 => summary.error / (self.precision * summary.magnitude),
-            _ => 0.0,
-        }
+        let error = self.scales.get(quantity).map(|&scale| error(scale, summary));
+        error.filter(|own| own.0 > 0.0).map_or(0.0, |(error, unit)| error / (self.precision * unit))
     }
 
     fn conclude(&self, _: &Tally, summaries: &[Summary]) -> Values {
-        let value = |(&is_formula, own): (&bool, &Summary)| {
-            (own.mean, Some(if is_formula { error_of_share(own) } else { own.error }))
-        };
-        (self.are_formulas.iter().zip(summaries).map(value).collect(), Method::Sampling)
+        let value = |(&scale, own): (_, &Summary)| (own.mean, Some(error(scale, own).0));
+        (self.scales.iter().zip(summaries).map(value).collect(), Method::Sampling)
     }
 }
 
-/// An event that no draw has hit is not known to be impossible.
-fn error_of_share(summary: &Summary) -> f64 {
-    summary.error.hypot(3.0 / summary.effective_size)
+/// The standard error of a query, and what the precision is a share of. An event or a value that no draw has hit is not
+/// known to be impossible.
+fn error((sort, width): (Sort, f64), summary: &Summary) -> (f64, f64) {
+    if sort == Sort::Formula || summary.error == 0.0 {
+        (summary.error.hypot(3.0 * width / summary.effective_size), width)
+    } else {
+        (summary.error, summary.magnitude)
+    }
 }
 
 impl Sums<'_> {
@@ -124,79 +124,46 @@ impl Sums<'_> {
         precision: f64,
     ) -> Result<Start<Terms>> {
         let (part, nothing) = (self.part(components)?, Evidence::default());
-        let write = |hull: &Hull| {
-            let (mut written, mut done) = (Written::bare(&hull.block)?, FxHashMap::default());
-            let image = |real: VarId| match part.reals.binary_search(&real) {
-                Ok(local) => hull.images.get(local),
-                Err(_) => {
-                    Form { reals: &[], coefficients: &[], constant: self.split.bounds[real.index()][0] }
-                }
-            };
-            let mut copies = Vec::new();
-            for query in queries {
-                let expression =
-                    written.copy((self.split.field.model, query.expression), &image, &mut done)?;
-                copies.push(Query { label: query.label.clone(), expression });
-            }
-            let witnesses =
-                witnesses.iter().map(|&real| written.term(image(real))).collect::<Result<Vec<_>>>()?;
-            Ok::<_, Error>((written, copies, witnesses))
-        };
-        let allowance = if self.is_direct(&part.hull) { allowance.max(1.0) } else { allowance };
+        let expressions: Vec<_> = queries.iter().map(|query| query.expression).collect();
+        let allowance = if self.is_direct(&part) { allowance.max(1.0) } else { allowance };
         if allowance > 0.0 {
             let chain = part.chain(0);
             let hull = chain.as_ref().unwrap_or(&part.hull);
-            let (written, copies, _) = write(hull)?;
-            let written = written.with_rows(&hull.block)?;
+            let Written { model, copies, .. } =
+                self.write(&part, hull, &expressions)?.with_rows(&hull.block)?;
+            let copies = queries
+                .iter()
+                .zip(copies)
+                .map(|(query, expression)| Query { label: query.label.clone(), expression });
+            let copies: Vec<_> = copies.collect();
             let answer = Written::ask(
                 allowance,
                 self.budget,
-                |arithmetic, budget| {
-                    sumout_hybrid::expect(&written.model, &nothing, &copies, arithmetic, budget)
-                },
-                |settings, budget| sumout_cells::expect(&written.model, &nothing, &copies, settings, budget),
+                |arithmetic, budget| sumout_hybrid::expect(&model, &nothing, &copies, arithmetic, budget),
+                |settings, budget| sumout_cells::expect(&model, &nothing, &copies, settings, budget),
             )?;
             if let Some(Answer { value, method, .. }) = answer {
                 return Ok(Start::Exact((value.iter().map(|own| (own.value, None)).collect(), method)));
             }
         }
-        let (written, copies, witnesses) = write(&part.hull)?;
-        let mut terms: Vec<_> = copies.iter().map(|query| query.expression).collect();
-        self.check_bounded(&written, &copies, &part.hull.block.bounds)?;
-        let are_formulas =
-            terms.iter().map(|&term| written.model.expressions.sort(term) == Sort::Formula).collect();
-        terms.extend(witnesses);
-        let evaluator = Evaluator::new(&written.model, &nothing, &terms, self.budget)?;
-        let watch = Terms { evaluator, scratch: Vec::new(), are_formulas, precision };
-        let chains = self.chains(
-            part.hull.block.clone(),
-            &part.hull.start,
-            [components.first().map_or(0, |own| *own), 0],
-        )?;
-        Ok(Start::Sampled(Box::new(Job { chains, watch })))
-    }
-
-    /// Draws would not show that the mean of a quotient diverges, so a divisor must stay away from zero.
-    fn check_bounded(&self, written: &Written, queries: &[Query], bounds: &[[f64; 2]]) -> Result<()> {
-        let store = &written.model.expressions;
-        if !store.ids().any(|id| matches!(store.node(id), Node::Power(_, ..0))) {
-            return Ok(());
+        let mut written = self.write(&part, &part.hull, &expressions)?;
+        for local in witnesses.iter().filter_map(|real| part.reals.binary_search(real).ok()) {
+            let witness = written.term(part.hull.images.get(local))?;
+            written.copies.push(witness);
         }
-        for query in queries {
-            let evaluator =
-                Evaluator::new(&written.model, &Evidence::default(), &[query.expression], self.budget)?;
-            let mut scratch = Vec::new();
-            if !evaluator
-                .evaluate(&mut sumout_compile::Ranges(bounds), &mut scratch)
-                .flatten()
-                .all(|end| end.is_finite())
-            {
-                return Err(Error::Unsupported(format!(
-                    "`{}` has a divisor that may reach zero",
-                    query.label
-                )));
+        let evaluator = Evaluator::new(&written.model, &nothing, &written.copies, self.budget)?;
+        let (mut scratch, mut scales) = (Vec::new(), Vec::new());
+        for (query, [least, most]) in
+            queries.iter().zip(evaluator.evaluate(&mut Ranges(&part.hull.block.bounds), &mut scratch))
+        {
+            // Draws would not show that its mean diverges.
+            if !(most - least).is_finite() {
+                let fault =
+                    "may be unbounded, or have a divisor that reaches zero, so it cannot be estimated";
+                return Err(Error::Unsupported(format!("`{}` {fault}", query.label)));
             }
+            scales.push((self.split.field.model.expressions.sort(query.expression), most - least));
         }
-        Ok(())
+        self.job(part, Terms { evaluator, scratch: Vec::new(), scales, precision }).map(Start::Sampled)
     }
 }

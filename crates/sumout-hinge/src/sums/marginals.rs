@@ -88,7 +88,7 @@ impl Sums<'_> {
             Ok(match self.exact_posteriors(&part, &locals, allowances[at])? {
                 Some(found) => Start::Exact(found),
                 None if locals.is_empty() => Start::Exact(Posteriors::default()),
-                None => Start::Sampled(self.watch_atoms(part, &locals, precision, component)?),
+                None => Start::Sampled(self.watch_atoms(part, &locals, precision)?),
             })
         };
         let outcomes = converge(groups.len(), start, false, self.budget)?;
@@ -129,7 +129,6 @@ impl Sums<'_> {
         part: Part,
         locals: &[usize],
         precision: f64,
-        key: usize,
     ) -> Result<Box<Job<Atoms>>> {
         let mut watch = Atoms { images: Forms::default(), ranges: Vec::new(), errors: Vec::new() };
         for &local in locals {
@@ -139,17 +138,22 @@ impl Sums<'_> {
             watch.ranges.push(part.block.bounds[local]);
             watch.errors.push(precision * (upper - lower));
         }
-        Ok(Box::new(Job { chains: self.chains(part.hull.block, &part.hull.start, [key, 0])?, watch }))
+        self.job(part, watch)
     }
 
     /// An engine gives the reals that a hull keeps. Those that it eliminates take another hull.
-    fn exact_posteriors(&self, part: &Part, locals: &[usize], allowance: f64) -> Result<Option<Posteriors>> {
+    pub(super) fn exact_posteriors(
+        &self,
+        part: &Part,
+        locals: &[usize],
+        allowance: f64,
+    ) -> Result<Option<Posteriors>> {
         let images = &part.hull.images;
         let fixed = |local: usize| {
             let (image, [lower, upper]) = (images.get(local), part.block.bounds[local]);
             image.reals.is_empty().then(|| point(image.constant.clamp(lower, upper)))
         };
-        if self.is_direct(&part.hull) {
+        if self.is_direct(part) {
             let line = (part.hull.dimension() == 1).then(|| Line::new(&part.hull.block));
             let along = |local: usize| {
                 let image = images.get(local);
@@ -171,7 +175,7 @@ impl Sums<'_> {
             let is_wanted = |local: &usize| locals.binary_search(local).is_ok() && found[*local].is_none();
             let targets: Vec<_> =
                 (0..).map(VarId).zip(&hull.kept).filter(|own| is_wanted(own.1)).map(|own| own.0).collect();
-            let Written { model, constant } = Written::bare(&hull.block)?.with_rows(&hull.block)?;
+            let Written { model, constant, .. } = self.write(part, &hull, &[])?.with_rows(&hull.block)?;
             let nothing = Evidence::default();
             let answer = Written::ask(
                 allowance,

@@ -12,10 +12,12 @@ mod partial_sums;
 mod partition;
 mod sampling;
 
+use sumout_compile::{Evaluator, Literal};
 use sumout_model::{Budget, Error, Method, Result, VarId};
 use sumout_sample::Settings;
 
 use crate::block::Block;
+use crate::chains::runs::{Filter, Job};
 use crate::chains::{Chains, stream};
 use crate::face::Face;
 use crate::field::Field;
@@ -35,6 +37,7 @@ struct Part {
     block: Block,
     face: Face,
     hull: Hull,
+    conditions: Vec<Literal>,
 }
 
 impl<'a> Sums<'a> {
@@ -62,7 +65,7 @@ impl<'a> Sums<'a> {
                 self.split.field.model.variables.name(reals[0])
             )));
         }
-        Ok(Part { reals, block, face, hull })
+        Ok(Part { reals, block, face, hull, conditions: self.conditions(components) })
     }
 
     /// Fails if the constraints of a component contradict each other, though no question touches it.
@@ -70,7 +73,36 @@ impl<'a> Sums<'a> {
         let has_walls =
             |own: &usize| self.split.grounds[*own].iter().any(|&own| self.split.field.loss(own).is_hard());
         let mut others = (0..self.split.len()).filter(|&own| !is_touched[own]).filter(has_walls);
-        others.try_for_each(|own| Face::new(&self.split.block(&[own], drop), self.budget).map(drop))
+        others.try_for_each(|own| Face::new(&self.split.block(&[own], drop), self.budget).map(drop))?;
+        let mut conditioned: Vec<_> =
+            self.split.conditions.iter().filter(|own| !is_touched[own.0]).map(|own| vec![own.0]).collect();
+        conditioned.sort_unstable();
+        conditioned.dedup();
+        for (group, allowance) in
+            conditioned.iter().zip(self.allowances(&conditioned, allowance::Need::Integral)?)
+        {
+            let part = self.part(group)?;
+            if self.exact_posteriors(&part, &[], allowance)?.is_none() {
+                self.watch_atoms(part, &[], 1.0)?.run(1.0, false, self.budget)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn conditions(&self, components: &[usize]) -> Vec<Literal> {
+        self.split.conditions.iter().filter(|own| components.contains(&own.0)).map(|own| own.1).collect()
+    }
+
+    /// Chains on a part, which count the draws that satisfy its conditions.
+    fn job<W>(&self, part: Part, watch: W) -> Result<Box<Job<W>>> {
+        let mut formulas = Evaluator::default();
+        if !part.conditions.is_empty() {
+            let model = self.write(&part, &part.hull, &[])?.model;
+            formulas = Evaluator::new(&model, &Default::default(), &model.constraints, self.budget)?;
+        }
+        let key = [part.reals.first().map_or(0, |real| real.index()), 0];
+        let chains = self.chains(part.hull.block, &part.hull.start, key)?;
+        Ok(Box::new(Job { chains, watch, filter: Filter { formulas, scratch: Vec::new() } }))
     }
 
     /// Each component as a group by itself.
@@ -78,9 +110,10 @@ impl<'a> Sums<'a> {
         (0..self.split.len()).map(|own| vec![own]).collect()
     }
 
-    /// Whether a hull is integrated along its line, or is a point.
-    fn is_direct(&self, hull: &Hull) -> bool {
-        hull.dimension() <= usize::from(self.settings.method != Some(Method::Sampling))
+    /// Whether a part is integrated along its line, or is a point.
+    fn is_direct(&self, part: &Part) -> bool {
+        part.conditions.is_empty()
+            && part.hull.dimension() <= usize::from(self.settings.method != Some(Method::Sampling))
     }
 
     /// `key` tells their random stream from that of any other chains of the question.

@@ -17,7 +17,8 @@ impl Part {
         let mut long = self.block.rows.iter().filter(|row| row.reals.len() > 1);
         let sum =
             long.next().filter(|sum| sum.reals.len() == self.block.len() && self.hull.dimension() > 2)?;
-        let is_plain = self.face.pinned.is_empty()
+        let is_plain = self.conditions.is_empty()
+            && self.face.pinned.is_empty()
             && self.face.zeros.iter().all(|&row| self.block.rows.get(row).reals.len() > 1);
         (is_plain && long.all(|row| terms(row).eq(terms(sum)))).then_some(sum)
     }
@@ -66,10 +67,5 @@ impl Part {
         let mut forms = Forms::default();
         images.iter().for_each(|(image, constant)| forms.push(image, *constant));
         Some(Hull { block, images: forms, kept: vec![first], start: Vec::new() })
-    }
-
-    /// The hull that the exact engines like best.
-    pub(super) fn into_exact_hull(self) -> Hull {
-        self.chain(0).unwrap_or(self.hull)
     }
 }

@@ -23,7 +23,7 @@ const CLEARANCE: f64 = 7.0;
 const SMALL: (usize, f64) = (40, 0.02);
 
 impl Sums<'_> {
-    /// The total weight.
+    /// The total weight. The field must not be [conditioned](crate::Field::conditioned).
     pub fn partition(&self) -> Result<Answer<Mass>> {
         let (groups, precision) = (self.singletons(), self.settings.precision_or(PRECISION)?);
         let allowances = self.allowances(&groups, Need::Integral)?;
@@ -31,8 +31,8 @@ impl Sums<'_> {
         let start = |component: usize| {
             self.budget.advance(1.0)?;
             let part = self.part(&groups[component])?;
-            let (chain, hull) = (part.chain(0), part.hull);
-            let exact = if self.is_direct(&hull) {
+            let (is_direct, chain, hull) = (self.is_direct(&part), part.chain(0), part.hull);
+            let exact = if is_direct {
                 Some((hull.block.log_mass(), Method::Quadrature))
             } else {
                 self.exact_mass(&chain.as_ref().unwrap_or(&hull).block, allowances[component])?
@@ -62,8 +62,8 @@ impl Sums<'_> {
         if allowance == 0.0 {
             return Ok(None);
         }
-        let (Written { model, constant }, nothing) =
-            (Written::bare(block)?.with_rows(block)?, Evidence::default());
+        let (Written { model, constant, .. }, nothing) =
+            (Written::bare(block, std::iter::empty())?.with_rows(block)?, Evidence::default());
         let answer = Written::ask(
             allowance,
             self.budget,

@@ -8,9 +8,8 @@ use sumout_model::{
 };
 
 use super::allowance::Need;
-use super::exact::Written;
 use super::{Part, Sums};
-use crate::chains::runs::{Start, Verdict, converge};
+use crate::chains::runs::{Filter, Start, Verdict, converge};
 use crate::chains::{CHAINS, Chains, stream, value_of};
 use crate::line::Line;
 
@@ -30,7 +29,7 @@ type Columns = Vec<(VarId, Vec<f64>)>;
 enum Drawer {
     Direct(Line, Xoshiro256PlusPlus),
     /// With the sweeps between two rows.
-    Chains(Box<Chains>, usize),
+    Chains(Box<(Chains, Filter)>, usize),
 }
 
 impl Sums<'_> {
@@ -38,8 +37,9 @@ impl Sums<'_> {
     pub fn sample(&self, count: u64, sink: &mut Sink<'_>) -> Result<Answer<()>> {
         let (mut drawers, mut waiting) = (Vec::new(), Vec::new());
         for component in 0..self.split.len() {
-            let is_lone =
-                self.split.reals[component].len() == 1 && self.settings.method != Some(Method::Sampling);
+            let is_lone = self.split.reals[component].len() == 1
+                && self.conditions(&[component]).is_empty()
+                && self.settings.method != Some(Method::Sampling);
             if !is_lone {
                 waiting.push(component);
                 continue;
@@ -69,13 +69,14 @@ impl Sums<'_> {
             match drawn {
                 Err(Error::Unsupported(_) | Error::TooWide { .. })
                     if !has_started && !self.settings.exact => {}
+                Err(Error::NoAnswer(_)) if !has_started => return Err(crate::field::contradiction()),
                 settled => return settled,
             }
         }
         let start = |at: usize| {
             let part = self.part(&[waiting[at]])?;
             let locals: Vec<_> = (0..part.reals.len()).collect();
-            self.watch_atoms(part, &locals, f64::INFINITY, waiting[at]).map(Start::Sampled)
+            self.watch_atoms(part, &locals, f64::INFINITY).map(Start::Sampled)
         };
         let outcomes = converge(waiting.len(), start, true, self.budget)?;
         let mut answer = Answer::exact((), Method::Quadrature, Seconds::default());
@@ -87,7 +88,8 @@ impl Sums<'_> {
         }
         for (component, outcome) in waiting.into_iter().zip(outcomes) {
             let Some((job, verdict)) = outcome.job.zip(outcome.verdict) else { continue };
-            let drawer = Drawer::Chains(Box::new(job.chains), (THINNING * verdict.time).ceil() as usize);
+            let drawer =
+                Drawer::Chains(Box::new((job.chains, job.filter)), (THINNING * verdict.time).ceil() as usize);
             drawers.push((self.split.reals[component].to_vec(), job.watch.images, drawer));
         }
         let most = (BATCH / self.split.bounds.len().max(1)).next_multiple_of(CHAINS).max(CHAINS) as u64;
@@ -107,9 +109,11 @@ impl Sums<'_> {
         count: u64,
         sink: &mut (dyn FnMut(usize, Columns) -> Result<()> + Send),
     ) -> Result<Answer<()>> {
-        let (reals, hull) = (self.split.reals_of(components), self.part(components)?.into_exact_hull());
+        let part = self.part(components)?;
+        let (reals, chain) = (&part.reals, part.chain(0));
+        let hull = chain.as_ref().unwrap_or(&part.hull);
         let (model, nothing) =
-            (Written::bare(&hull.block)?.with_rows(&hull.block)?.model, Evidence::default());
+            (self.write(&part, hull, &[])?.with_rows(&hull.block)?.model, Evidence::default());
         let mut expand = |drawn: &Samples| {
             let value = |real: &VarId, row: usize| match &drawn.columns[real.index()] {
                 Column::Values(values) => values[row],
@@ -144,11 +148,15 @@ impl Sums<'_> {
                         .for_each(|(column, image)| column.push(image.at(&point)));
                 }
             }
-            Drawer::Chains(chains, sweeps) => {
-                for _ in 0..rows.div_ceil(CHAINS) {
+            Drawer::Chains(job, sweeps) => {
+                let (chains, filter) = &mut **job;
+                while columns[0].len() < rows {
                     (0..*sweeps).try_for_each(|_| chains.sweep(self.budget))?;
-                    let values = images.iter().map(|image| value_of(image, &chains.point));
-                    columns.iter_mut().zip(values).for_each(|(column, values)| column.extend(values));
+                    let admitted = filter.admits(&chains.point);
+                    for (column, image) in columns.iter_mut().zip(images.iter()) {
+                        let values = value_of(image, &chains.point).into_iter().zip(admitted);
+                        column.extend(values.filter(|own| own.1 != 0.0).map(|own| own.0));
+                    }
                 }
             }
         }

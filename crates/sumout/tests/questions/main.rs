@@ -3,6 +3,7 @@
 mod cycles;
 mod equalities;
 mod formulas;
+mod hinges;
 mod map;
 mod marginal_map;
 mod prediction;
