@@ -77,8 +77,8 @@ fn inner_point(polytope: &Block, budget: &Budget) -> Result<Vec<f64>> {
         return Ok(polytope.centre());
     }
     let ordering = Ordering::new(polytope);
-    if ordering.memory > budget.memory {
-        let (needed, limit) = (ordering.memory, budget.memory);
+    if !ordering.fits(budget) {
+        let (needed, limit) = (sumout_model::Bytes(2.0 * ordering.memory.0), budget.memory);
         return Err(Error::OutOfBudget(format!(
             "finding a point inside the hard rules needs {needed} of memory, but the limit is {limit}"
         )));

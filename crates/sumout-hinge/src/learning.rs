@@ -3,6 +3,8 @@
 //! Its derivative in a weight is the rule's expected loss under the model, less that with the true values filled in. The
 //! second is itself an expectation if some reals have none. Each is a sum over components, and so is its covariance: by
 //! quadrature along a line, and otherwise from chains that go on from one set of weights to the next.
+//!
+//! The prior is conjugate: each rule counts as violated once more than it is, as in Laplace's rule of succession.
 
 use rayon::prelude::*;
 use sumout_learn::{Matrix, Sampled, Slope};
@@ -23,12 +25,17 @@ const SWEEPS: usize = 16;
 /// The sweeps before the first pass.
 const WARM_UP: usize = 24;
 
-/// The gradient of the log-likelihood, for [`sumout_learn::ascend`].
+/// A ground rule that the truth misses by less than this is satisfied: its values are rounded.
+const VIOLATED: f64 = 1e-6;
+
+/// The gradient of the log-likelihood and of the conjugate prior, for [`sumout_learn::ascend`].
 pub struct Training<'a> {
     /// Under the model, and with the true values filled in.
     ensembles: [Ensemble; 2],
     /// The ground hard rules that the true values break, which are left out.
     pub broken: Vec<Ground>,
+    /// For each parameter, the loss that its prior adds to the truth's.
+    prior: Vec<f64>,
     budget: &'a Budget,
 }
 
@@ -89,7 +96,7 @@ impl<'a> Training<'a> {
         }
         free.sources.iter_mut().chain(&mut clamped.sources).for_each(|source| source.weight = 1.0);
         let ensembles = [Ensemble::new(&free, 0, budget)?, Ensemble::new(&clamped, 1, budget)?];
-        Ok(Self { ensembles, broken, budget })
+        Ok(Self { ensembles, broken, prior: typical_violations(&clamped), budget })
     }
 
     /// Whether no component is sampled.
@@ -128,7 +135,8 @@ impl<'a> Training<'a> {
 impl Sampled for Training<'_> {
     fn slope(&mut self, weights: &[f64], effort: usize) -> Result<Slope> {
         let (size, budget) = (weights.len(), self.budget);
-        let (mut gradient, mut noise, mut covariances) = (vec![0.0; size], vec![0.0; size], Vec::new());
+        let mut gradient: Vec<_> = self.prior.iter().map(|loss| -loss).collect();
+        let (mut noise, mut covariances) = (vec![0.0; size], Vec::new());
         budget.begin("learning", 0.0);
         for (ensemble, sign) in self.ensembles.iter_mut().zip([1.0, -1.0]) {
             let moments =
@@ -156,6 +164,23 @@ impl Sampled for Training<'_> {
             .map(|at| noise[at] / information.get(at, at));
         Ok(Slope { gradient, noise: ratios.fold(0.0, f64::max), information, missing })
     }
+}
+
+/// For each parameter, the loss of a typical violation among the ground rules that the truth settles: the mean of their
+/// losses, each weighted by itself. If there is none, that of a full violation.
+fn typical_violations(clamped: &Field<'_>) -> Vec<f64> {
+    let mut sums = vec![[0.0; 2]; clamped.model.parameters.len()];
+    for ground in clamped.grounds() {
+        let [least, most] = range(clamped.form(ground), &clamped.bounds);
+        if let RuleKind::Soft { parameter, .. } = clamped.model.rules[ground.rule as usize].kind
+            && least == most
+            && least > VIOLATED
+        {
+            let (loss, [first, second]) = (clamped.loss(ground).at(least), &mut sums[parameter as usize]);
+            (*first, *second) = (*first + loss, *second + loss * loss);
+        }
+    }
+    sums.into_iter().map(|[first, second]| if first > 0.0 { second / first } else { 1.0 }).collect()
 }
 
 impl Ensemble {

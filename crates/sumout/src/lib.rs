@@ -67,7 +67,7 @@ pub use learning::Learner;
 pub use options::Options;
 pub use pool::MAX_THREADS;
 pub use prediction::{Prediction, Predictor, RowCounts};
-pub use rule_weights::{WEIGHT_PRIOR, Weights, learn_weights, likelihood_gain};
+pub use rule_weights::{Weights, learn_weights, likelihood_gain};
 pub use sumout_discrete::{Ancestry, Cluster};
 pub use sumout_formats::{
     Batch, DataFile, Format, UaiResult, content_extension, find_variable, is_bayesian_network,

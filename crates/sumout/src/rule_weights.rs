@@ -10,15 +10,15 @@ use sumout_model::{
 
 use crate::{Inference, Options, contradiction};
 
-/// The standard deviation of each weight's half-normal prior. It keeps finite the weight of a rule that the truth never
-/// violates, and is lost beside a few ground rules that it does.
-pub const WEIGHT_PRIOR: f64 = 100.0;
+/// The standard deviation of a Gaussian factor in each weight's prior. It shares a weight evenly among rules that are the
+/// same, and keeps the curvature positive. [`Training`] has the factor that holds back a rule that is never violated.
+const SPREAD: f64 = 100.0;
 
 /// By default, sampling may add this share of the data's own standard error to a weight.
 const SAMPLING_ERROR: f64 = 0.2;
 
 /// The default standard error of a gain in log-likelihood.
-const GAIN_ERROR: f64 = 0.5;
+const GAIN_ERROR: f64 = 1.0;
 
 const MAX_PASSES: usize = 500;
 
@@ -33,7 +33,7 @@ pub struct Weights {
     pub passes: usize,
 }
 
-/// The non-negative weights under which `truth` is most likely, starting from the model's own. The reals that it leaves
+/// The non-negative weights under which `truth` is most likely, with a weak prior, starting from the model's own. The reals that it leaves
 /// out are integrated out. The model must be nothing but rules on bounded reals. [`Options::precision`] is the error of
 /// sampling, as a share of each weight's standard error.
 pub fn learn_weights(model: &Model, truth: &Evidence, options: &Options) -> Result<Answer<Weights>> {
@@ -43,7 +43,7 @@ pub fn learn_weights(model: &Model, truth: &Evidence, options: &Options) -> Resu
         let name = |at: usize| model.parameters.get_index(at).map_or(String::new(), |own| own.0.to_string());
         let goal = Goal {
             start: &written,
-            penalty: Penalty { l1: 0.0, l2: WEIGHT_PRIOR.powi(-2), non_negative: true },
+            penalty: Penalty { l1: 0.0, l2: SPREAD.powi(-2), non_negative: true },
             is_linear: true,
             may_vanish: false,
             std_errors: true,
@@ -75,7 +75,7 @@ pub fn learn_weights(model: &Model, truth: &Evidence, options: &Options) -> Resu
 }
 
 /// The log-likelihood of `truth` at `weights`, less that at the model's own parameters. [`Options::precision`] is its
-/// standard error, 0.5 by default.
+/// standard error, 1 by default.
 pub fn likelihood_gain(
     model: &Model,
     truth: &Evidence,

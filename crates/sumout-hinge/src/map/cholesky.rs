@@ -42,6 +42,11 @@ fn entries(row: Form<'_>, next_long: &mut usize, mut entry: impl FnMut(usize, us
 }
 
 impl Ordering {
+    /// Whether the factor fits beside that of another thread, and its positions in 32 bits.
+    pub fn fits(&self, budget: &Budget) -> bool {
+        self.memory.0 < budget.memory.0.min(5e10) / 2.0
+    }
+
     pub fn new(block: &Block) -> Self {
         let (mut pairs, mut size) = (Vec::new(), block.len());
         block.rows.iter().for_each(|row| entries(row, &mut size, |a, b, _| pairs.push((a as u32, b as u32))));

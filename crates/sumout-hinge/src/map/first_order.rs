@@ -2,7 +2,8 @@
 //!
 //! The steps are those of Chambolle and Pock (2011), with their diagonal preconditioner, in which each row counts by its
 //! strength. They are reflected, averaged towards an anchor and restarted, as in Lu and Yang (2024). At each restart the
-//! balance of primal and dual steps moves towards the ratio of the distances that the two have gone.
+//! balance of primal and dual steps moves towards the ratio of the distances that the two have gone. The constraints
+//! hold only in the limit, so now and then the point is projected onto them, if their own Newton system is cheap.
 
 use sumout_model::{Budget, Ragged};
 
@@ -12,6 +13,11 @@ use crate::field::terms;
 
 /// The steps between two looks at the gap.
 const STRIDE: usize = 40;
+
+/// The predicted nanoseconds of a step.
+pub(super) fn cost(block: &Block) -> f64 {
+    2.0 * block.entries() as f64 + 4.0 * block.losses.len() as f64
+}
 
 /// The proximal map of a loss's conjugate: beyond each limit, only a share of the excess is kept.
 struct Dual {
@@ -34,6 +40,7 @@ pub(super) struct FirstOrder<'a> {
     reflected: Vec<f64>,
     steps: usize,
     since_restart: usize,
+    next_projection: usize,
     /// The length of the step at the last restart, and at the last look.
     lengths: [f64; 2],
 }
@@ -72,6 +79,7 @@ impl<'a> FirstOrder<'a> {
             now,
             steps: 0,
             since_restart: 0,
+            next_projection: 10 * STRIDE,
             lengths: [f64::INFINITY; 2],
         };
         method.set_duals();
@@ -90,6 +98,13 @@ impl<'a> FirstOrder<'a> {
             let before = self.now.clone();
             self.step();
             standing.offer(&self.image[0], &self.image[1]);
+            if self.steps >= self.next_projection && self.block.losses.iter().any(|loss| loss.is_hard()) {
+                let allowance = 0.2 * self.steps as f64 * cost(self.block);
+                if let Some(point) = super::projection(self.block, &self.image[0], allowance, budget) {
+                    standing.offer(&point, &self.image[1]);
+                }
+                self.next_projection = self.steps * 3 / 2;
+            }
             let [primal, dual] = self.distances(&before);
             let length = (primal * primal * self.balance + dual * dual / self.balance).sqrt();
             let [start, last] = self.lengths;

@@ -18,6 +18,11 @@ pub(crate) const STEPS: usize = 120;
 /// How far an equality gives in one step, at a typical force.
 const GIVE: f64 = 1e-9;
 
+/// The predicted nanoseconds of a run.
+pub(super) fn cost(block: &Block, ordering: &Ordering) -> f64 {
+    25.0 * (0.6 * ordering.operations + 80.0 * block.losses.len() as f64)
+}
+
 /// A quantity that stays positive, with its multiplier. Without a barrier, it is free and that is zero.
 #[derive(Clone, Copy, Default)]
 struct Pair {

@@ -19,7 +19,8 @@ use self::first_order::FirstOrder;
 use self::interior::Interior;
 pub(crate) use self::standing::{Standing, Tolerance};
 use crate::block::Block;
-use crate::field::{Field, Ground, contradiction};
+use crate::field::{Field, Ground, contradiction, terms};
+use crate::loss::Loss;
 use crate::split::Split;
 
 /// An answer is exact if its gap is at most this, times the larger of 1 and the energy.
@@ -30,6 +31,12 @@ const SMALL: usize = 2000;
 
 /// The interior-point method goes first if it costs no more than so many first-order steps.
 const FIRST_ORDER_STEPS: f64 = 1500.0;
+
+/// With more coefficients than this, even ordering the Newton system waits for those steps.
+const LARGE: usize = 500_000;
+
+/// The first-order steps that try to finish what rounding kept the interior-point method from finishing.
+const LAST_STEPS: f64 = 1e6;
 
 /// An unbounded real is confined to so many times the size of the model's numbers, for each in turn.
 const CONFINEMENTS: [f64; 3] = [1e3, 1e6, 1e9];
@@ -143,23 +150,27 @@ impl Field<'_> {
 
     fn solve(&self, budget: &Budget) -> Result<Solution> {
         let split = Split::new(self, budget)?;
-        let first = Tolerance { relative: 0.45 * GAP, absolute: 0.45 * GAP / split.len() as f64 };
+        let first = Tolerance { relative: 0.45 * GAP, absolute: 0.45 * GAP };
         let found = solve_components(&split, first, budget)?;
         let allowed = GAP * self.energy(&found.point).max(1.0);
         if found.gap <= allowed || budget.check().is_err() {
             return Ok(found);
         }
         // The energies of the components cancel.
-        let second = Tolerance { relative: 0.0, absolute: 0.9 * allowed / split.len() as f64 };
+        let second = Tolerance { relative: 0.0, absolute: 0.9 * allowed };
         Ok(solve_components(&split, second, budget).ok().filter(|own| own.gap < found.gap).unwrap_or(found))
     }
 }
 
+/// They share the absolute tolerance by their sizes.
 fn solve_components(split: &Split<'_>, tolerance: Tolerance, budget: &Budget) -> Result<Solution> {
     let forms = split.grounds.items().len();
-    let aim = if forms <= SMALL { tolerance.times(1e-6) } else { tolerance };
+
     budget.begin("minimising", forms as f64);
     let solve = |component: usize| {
+        let share = (split.grounds[component].len() + 1) as f64 / (forms + split.len()) as f64;
+        let tolerance = Tolerance { absolute: share * tolerance.absolute, ..tolerance };
+        let aim = if forms <= SMALL { tolerance.times(1e-6) } else { tolerance };
         let block = split.block(&[component], drop);
         let standing = solve_block(&block, tolerance, aim, budget);
         let stopped = budget.advance(split.grounds[component].len() as f64).err();
@@ -183,33 +194,52 @@ fn solve_components(split: &Split<'_>, tolerance: Tolerance, budget: &Budget) ->
 /// Tries for `aim`, and changes method only while it is short of `tolerance`.
 fn solve_block<'a>(block: &'a Block, tolerance: Tolerance, aim: Tolerance, budget: &Budget) -> Standing<'a> {
     let mut standing = Standing::new(block);
+    standing.offer(&block.centre(), &vec![0.0; block.losses.len()]);
     if block.losses.iter().all(|loss| loss.is_smooth()) {
         quasi_newton::run(&mut standing, aim, budget);
-    } else {
-        standing.offer(&block.centre(), &vec![0.0; block.losses.len()]);
     }
     if standing.meets(tolerance) || budget.check().is_err() {
         return standing;
     }
-    // Predicted nanoseconds: of one first-order step, and of a run of the interior-point method.
-    let (ordering, rows) = (Ordering::new(block), block.losses.len() as f64);
-    let step = 2.0 * block.entries() as f64 + 4.0 * rows;
-    let worth = 25.0 * (0.6 * ordering.operations + 80.0 * rows) / step;
-    let fits = ordering.memory.0 < budget.memory.0.min(5e10) / 2.0;
     let mut first_order = None;
     let mut descend = |standing: &mut Standing<'_>, steps: f64| {
         if !standing.meets(tolerance) {
             first_order.get_or_insert_with(|| FirstOrder::new(block)).run(standing, tolerance, steps, budget);
         }
     };
+    if block.entries() > LARGE {
+        descend(&mut standing, FIRST_ORDER_STEPS);
+        if standing.meets(tolerance) || budget.check().is_err() {
+            return standing;
+        }
+    }
+    let ordering = Ordering::new(block);
+    let (worth, fits) = (interior::cost(block, &ordering) / first_order::cost(block), ordering.fits(budget));
     if !fits || worth > FIRST_ORDER_STEPS {
         descend(&mut standing, if fits { worth } else { f64::INFINITY });
     }
     if fits && !standing.meets(tolerance) && budget.check().is_ok() {
         follow_path(&mut standing, ordering, aim, budget);
-        descend(&mut standing, worth + 1e6);
+        descend(&mut standing, worth + LAST_STEPS);
     }
     standing
+}
+
+/// The point of a block's constraints that is nearest to another, if that takes no more than so many nanoseconds.
+fn projection(block: &Block, point: &[f64], allowance: f64, budget: &Budget) -> Option<Vec<f64>> {
+    let mut nearest =
+        Block { bounds: block.bounds.clone(), magnification: block.magnification, ..Block::default() };
+    for (row, loss) in block.rows.iter().zip(&block.losses).filter(|own| own.1.is_hard()) {
+        nearest.push(&terms(row).collect::<Vec<_>>(), row.constant, loss.walls());
+    }
+    // The distance is a sum of magnitudes, so the reals that need not move stay exactly where they are.
+    let distance = Loss { slope: [1.0; 2], ..Loss::ZERO };
+    (0..).map(VarId).zip(point).for_each(|(real, value)| nearest.push(&[(real, 1.0)], -value, distance));
+    let (ordering, mut standing) = (Ordering::new(&nearest), Standing::new(&nearest));
+    if ordering.fits(budget) && interior::cost(&nearest, &ordering) <= allowance {
+        follow_path(&mut standing, ordering, Tolerance { relative: 0.01, absolute: 1e-8 }, budget);
+    }
+    Some(standing.point).filter(|point| !point.is_empty())
 }
 
 fn follow_path(standing: &mut Standing<'_>, ordering: Ordering, aim: Tolerance, budget: &Budget) {

@@ -56,7 +56,9 @@ pub(super) fn run(standing: &mut Standing<'_>, aim: Tolerance, budget: &Budget) 
         let room =
             |real: usize| here.point[real] - block.bounds[real][usize::from(here.gradient[real] < 0.0)];
         let gap: f64 = (0..block.len()).map(|real| room(real) * here.gradient[real]).sum();
-        if gap <= 0.9 * aim.absolute.max(aim.relative * here.energy.abs()) || budget.check().is_err() {
+        if gap.min(here.energy - standing.bound) <= 0.9 * aim.absolute.max(aim.relative * here.energy.abs())
+            || budget.check().is_err()
+        {
             break;
         }
         let free: Vec<_> = (0..block.len()).filter(|&real| room(real) != 0.0).collect();

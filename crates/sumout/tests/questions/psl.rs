@@ -60,12 +60,12 @@ fn the_learned_weight_is_the_likeliest_and_is_carried_to_inference() {
         "'X/1': {{'targets': {{'learn': [{}, ['hidden']], 'infer': [['a']]}}, 'evaluations': ['ContinuousEvaluator'],
                   'truth': {{'learn': [{}], 'infer': [['a', 0.1]]}}}}",
         rows(String::new()),
-        rows(format!(", {mean}"))
+        rows(format!(", {}", mean * 200.0 / 201.0))
     );
     let job = Job { marginals: true, likelihood_gain: true };
     let Outcome { learned, inferred, .. } = run(&project(&["X(A) <= 1 .", "0.5: !X(A)"], &predicate), job);
     let (learned, inferred) = (learned.unwrap().value, inferred.unwrap());
-    // The prior moves the weight by about 3e-5.
+    // The prior counts one more row, and its Gaussian factor moves the weight by about 3e-5.
     assert!((learned.rules[1].weight.unwrap() - weight).abs() < 1e-3, "{learned:?}");
     assert_eq!(
         learned.text,

@@ -1,8 +1,8 @@
 //! The weights of rules, from true values.
 
 use sumout::{
-    Column, Evidence, Guarantee, Inference, Observation, Options, Rational, RuleKind, VarId, WEIGHT_PRIOR,
-    learn_weights, likelihood_gain,
+    Column, Evidence, Guarantee, Inference, Observation, Options, Rational, RuleKind, VarId, learn_weights,
+    likelihood_gain,
 };
 
 use super::sum_to_one;
@@ -46,8 +46,10 @@ fn drawn(case: &Case, is_seen: impl Fn(u32) -> bool) -> Evidence {
 
 #[test]
 fn known_weights_are_recovered_from_a_draw_with_or_without_gaps() {
-    let (weights, start) = ([3.0, 8.0, 2.0], ring(500, [1.0; 3]));
-    for hidden in [u32::MAX, 4] {
+    let start = ring(500, [1.0; 3]);
+    for (weights, hidden) in
+        [([3.0, 8.0, 2.0], u32::MAX), ([3.0, 8.0, 2.0], 4), ([20.0, 90.0, 30.0], u32::MAX)]
+    {
         let truth = drawn(&ring(500, weights), |real| real / 3 % hidden != 1);
         let found = learn_weights(&start.model, &truth, &start.options).unwrap();
         assert!(found.warnings.is_empty(), "{:?}", found.warnings);
@@ -72,10 +74,14 @@ fn weights_are_exact_on_lone_reals_and_stay_finite_and_non_negative() {
     let found = learn_weights(&case.model, &truth, &case.options).unwrap();
     let &[fitted, never_violated, opposed] = &found.value.values[..] else { unreachable!() };
     assert_eq!((found.guarantee, opposed), (Guarantee::Exact, 0.0));
-    // At the maximum, the expected loss less the true loss balances the prior.
+    // At the maximum, the expected loss is the true loss, one more violation, and the pull of the Gaussian.
     let mean = 1.0 / fitted - 1.0 / fitted.exp_m1();
-    assert!((10.0 * (mean - 0.3) - fitted / WEIGHT_PRIOR.powi(2)).abs() < 1e-6);
-    assert!((never_violated / (5f64.sqrt() * WEIGHT_PRIOR) - 1.0).abs() < 1e-5, "{never_violated}");
+    assert!((10.0 * mean - 11.0 * 0.3 - fitted / 1e4).abs() < 1e-6);
+    let mut alone = Case::atoms(1).soft(never_violated, true, pull(0..1));
+    assert!(
+        (10.0 * alone.expect("x0^2").unwrap() - 1.0 - never_violated / 1e4).abs() < 1e-6,
+        "{never_violated}"
+    );
 }
 
 #[test]
