@@ -37,6 +37,21 @@ pub(crate) trait Algebra: Sync {
 
     /// The integral of a function of `real`.
     fn integral(&self, function: &Self::Function, real: VarId) -> Result<Self::Function>;
+
+    /// The integral of a product of two functions of `real`. An algebra may skip forming the product.
+    fn inner(&self, a: &Self::Function, b: &Self::Function, real: VarId) -> Result<Self::Function> {
+        self.integral(&self.times(a, b)?, real)
+    }
+
+    /// The integral of a kernel times a function of the real that it eliminates, and one of the `real` that it keeps.
+    fn between(
+        &self,
+        kernel: &Self::Kernel,
+        [eliminated, kept]: [&Self::Function; 2],
+        real: VarId,
+    ) -> Result<Self::Function> {
+        self.inner(&self.apply(kernel, eliminated)?, kept, real)
+    }
 }
 
 pub(crate) type States<'a> = &'a mut dyn Iterator<Item = JointState>;
@@ -113,7 +128,7 @@ impl<'a, A: Algebra> Messages<'a, A> {
             return self.sum_states([&a.discrete, &b.discrete], a.real.or(b.real), keep, product);
         };
         self.sum_states([&a.discrete, &b.discrete], None, keep, |state| {
-            self.algebra.integral(&product(state)?, real)
+            self.algebra.inner(a.entry(state), b.entry(state), real)
         })
     }
 
@@ -130,6 +145,27 @@ impl<'a, A: Algebra> Messages<'a, A> {
             self.algebra.apply(&kernels[state.index_in(&edge.discrete)], message.entry(state))
         };
         self.sum_states([&edge.discrete, &message.discrete], kept, keep, integral)
+    }
+
+    /// The total of an edge between a message on each of its reals. `scope` has the real of the second.
+    pub fn between(
+        &self,
+        edge: &Group,
+        [up, down]: [&Message<A::Function>; 2],
+        scope: &[VarId],
+    ) -> Result<A::Function> {
+        let Some(real) = down.real else {
+            return Ok(self.multiply(&self.pass(edge, up, scope)?, down, &[])?.into_scalar());
+        };
+        let kernels = self.kernels(edge, scope)?.0;
+        let integral = |state: &JointState| {
+            self.algebra.between(
+                &kernels[state.index_in(&edge.discrete)],
+                [up.entry(state), down.entry(state)],
+                real,
+            )
+        };
+        Ok(self.sum_states([&edge.discrete, &up.discrete], None, &[], integral)?.into_scalar())
     }
 
     fn states(&self, scope: &[VarId]) -> impl Iterator<Item = JointState> + use<A> {

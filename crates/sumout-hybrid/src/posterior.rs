@@ -97,9 +97,9 @@ impl<A: Algebra> Posterior<'_, A> {
             let total =
                 |a: &Message<_>, b: &Message<_>| Ok(read(site, family.multiply(a, b, &[])?.into_scalar()));
             if let Some(sibling) = site.sibling {
-                let through =
-                    |&term| family.pass(&group.times(term), self.upward.message(sibling).message(), scope);
-                return terms.iter().map(|term| total(&through(term)?, down)).collect();
+                let messages = [self.upward.message(sibling).message(), down];
+                let between = |&term| Ok(read(site, family.between(&group.times(term), messages, scope)?));
+                return terms.iter().map(between).collect();
             }
             let belief = family.multiply(up, down, scope)?;
             let alone = |&term| family.tabulate(&Group { terms: vec![term], ..group.clone() });

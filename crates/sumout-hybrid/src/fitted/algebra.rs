@@ -7,6 +7,7 @@ use super::fitting::{Fitter, Part};
 use super::frame::Frame;
 use super::kernel::Patch;
 use super::lanes::Lanes;
+use super::quadrature::Span;
 use super::rule::RULES;
 use super::scaled::{Scaled, Values};
 use super::terms::Terms;
@@ -40,6 +41,29 @@ impl<'a> Fitted<'a> {
     pub(super) fn jacobian(&self, real: VarId) -> Scaled {
         Scaled::new(0.0, to_f64(&self.frames[real.index()].unit))
     }
+
+    /// The integral of a part times a curve. One number needs far fewer values than a fit of the product would.
+    fn against(&self, part: Part<'_>, curve: &Curve) -> Scaled {
+        let mut cuts: Vec<f64> = part.kinks.iter().map(|kink| kink.at).collect();
+        cuts.sort_unstable_by(f64::total_cmp);
+        let mut spans = Vec::new();
+        for span in curve.spans(part.from, part.to.max(part.from)) {
+            let inside =
+                cuts[cuts.partition_point(|&at| at <= span.from)..].iter().take_while(|&&at| at < span.to);
+            let mut from = span.from;
+            spans.extend(inside.chain([&span.to]).map(|&to| Span {
+                from: std::mem::replace(&mut from, to),
+                to,
+                ..span
+            }));
+        }
+        let integrand = |piece: usize, x: &Lanes| {
+            let mut values = (part.at)(x).0;
+            values.multiply(&curve.pieces[piece].at(x));
+            values
+        };
+        (self.fitter.rule.integrate(spans, &integrand).normalised() * part.scale).normalised()
+    }
 }
 
 /// The patches of a group in each state.
@@ -49,10 +73,11 @@ pub(super) fn patches(
     frames: &[Frame],
     ledger: &Ledger<'_>,
     generous: bool,
+    may_bend: bool,
 ) -> Result<Vec<Vec<Patch>>> {
     let none = Frame::default();
     let frames = [cells.kept, cells.eliminated].map(|real| real.map_or(&none, |real| &frames[real.index()]));
-    let mut terms = Terms::new(frames, ledger);
+    let mut terms = Terms::new(frames, ledger, may_bend);
     states.map(|state| Patch::all(cells, &state, &mut terms, frames, generous)).collect()
 }
 
@@ -60,10 +85,20 @@ pub(super) fn patches(
 pub(crate) fn check_weights(structure: &Structure<'_>, budget: &Budget) -> Result<()> {
     let (density, ledger) = (structure.density(), Ledger::new(budget));
     let frames = vec![Frame::default(); density.variables.len()];
+    let mut ranges =
+        density.free_variables().filter(|&own| density.variables.is_real(own)).map(|own| density.bounds(own));
+    let is_bounded = ranges.all(|range| range.lower.is_some() && range.upper.is_some());
     structure.groups.iter().try_for_each(|group| {
         let mut states = JointState::all(density.variables, &group.discrete);
-        patches(&mut Decomposition::new(density, group, &[], budget), &mut states, &frames, &ledger, false)
-            .map(drop)
+        patches(
+            &mut Decomposition::new(density, group, &[], budget),
+            &mut states,
+            &frames,
+            &ledger,
+            false,
+            is_bounded,
+        )
+        .map(drop)
     })
 }
 
@@ -106,7 +141,7 @@ impl Algebra for Fitted<'_> {
             }
             self.fitter.fit(parts)
         };
-        patches(cells, states, &self.frames, &self.fitter.ledger, self.checking)?
+        patches(cells, states, &self.frames, &self.fitter.ledger, self.checking, true)?
             .into_iter()
             .map(function)
             .collect()
@@ -114,7 +149,7 @@ impl Algebra for Fitted<'_> {
 
     fn kernels(&self, cells: &mut Decomposition<'_>, states: States<'_>) -> Result<Vec<Kernel>> {
         let jacobian = cells.eliminated.map_or(Scaled::ONE, |real| self.jacobian(real));
-        let all = patches(cells, states, &self.frames, &self.fitter.ledger, self.checking)?;
+        let all = patches(cells, states, &self.frames, &self.fitter.ledger, self.checking, true)?;
         Ok(all.into_iter().map(|patches| Kernel { patches, jacobian }).collect())
     }
 
@@ -181,5 +216,29 @@ impl Algebra for Fitted<'_> {
         let Some(curve) = &function.curve else { return Ok(Fit::ZERO) };
         let integral = self.fitter.rule.integrate(curve.whole(), &curve.integrand());
         Ok(Fit::number(integral.normalised() * function.scale * self.jacobian(real)))
+    }
+
+    fn inner(&self, a: &Fit, b: &Fit, real: VarId) -> Result<Fit> {
+        let Some((first, second)) = a.curve.as_ref().zip(b.curve.as_ref()) else {
+            return self.integral(&self.times(a, b)?, real);
+        };
+        let integral = self.against(as_part(first, a.scale), second);
+        Ok(Fit::number(integral * b.scale * self.jacobian(real)))
+    }
+
+    fn between(&self, kernel: &Kernel, [eliminated, kept]: [&Fit; 2], real: VarId) -> Result<Fit> {
+        let Some((inner, outer)) = eliminated.curve.as_ref().zip(kept.curve.as_ref()) else {
+            return self.inner(&self.apply(kernel, eliminated)?, kept, real);
+        };
+        let mut total = Scaled::ZERO;
+        for patch in &kernel.patches {
+            for term in &patch.terms {
+                self.fitter.ledger.budget.check()?;
+                total = total + self.against(patch.part(term, inner, self.fitter.rule), outer);
+            }
+        }
+        Ok(Fit::number(
+            total.normalised() * eliminated.scale * kernel.jacobian * kept.scale * self.jacobian(real),
+        ))
     }
 }

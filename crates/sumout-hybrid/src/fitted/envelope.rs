@@ -282,12 +282,12 @@ impl Algebra for Envelopes<'_> {
         let envelope = |patches: &Vec<Patch>| {
             highest(patches.iter().flat_map(|patch| patch.terms.iter().map(|term| arc(patch, term))))
         };
-        patches(cells, states, self.frames, &self.ledger, true)?.iter().map(envelope).collect()
+        patches(cells, states, self.frames, &self.ledger, true, false)?.iter().map(envelope).collect()
     }
 
     fn kernels(&self, cells: &mut Decomposition<'_>, states: States<'_>) -> Result<Vec<Self::Kernel>> {
         let real = cells.eliminated.expect("an edge has two reals");
-        Ok(patches(cells, states, self.frames, &self.ledger, true)?
+        Ok(patches(cells, states, self.frames, &self.ledger, true, false)?
             .into_iter()
             .map(|all| (all, real))
             .collect())

@@ -3,11 +3,14 @@
 //! The log of one term is smooth, so nothing can hide between the nodes of a quadrature. That is not so for a
 //! sum of exponentials, which is why those are multiplied out and polynomials are not. All of it is exact,
 //! and in the coordinates of the frames.
+//!
+//! On bounded reals an exponent may also be a polynomial of a higher degree, or have exponentials of linear terms
+//! in it. The limits on both keep the log smooth on the scale of the nodes.
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use sumout_compile::{Gate, GateId};
-use sumout_model::{Error, Rational, Result};
+use sumout_model::{Error, Rational, Result, to_f64};
 
 use super::frame::Frame;
 use crate::cells::Decomposition;
@@ -16,6 +19,10 @@ use crate::ledger::Ledger;
 
 /// The most terms that the weight of one cell may multiply out to.
 pub const MAX_TERMS: usize = 4096;
+
+/// The highest degree of an exponent, and the most that an exponent within one may vary over a window.
+const MAX_BEND_DEGREE: u32 = 16;
+const MAX_BEND_RANGE: f64 = 200.0;
 
 /// The coefficient of y^j x^i at `[j][i]`.
 pub(super) type Coefficients = Vec<Vec<Rational>>;
@@ -26,6 +33,8 @@ pub(super) struct Term {
     pub exponent: [[Rational; 3]; 3],
     /// Polynomials that are not zero, with their powers. Only a constant has a negative one.
     pub factors: Vec<(Coefficients, f64)>,
+    /// More addends of the exponent, which have none of their own.
+    pub bends: Vec<Term>,
 }
 
 impl Term {
@@ -34,6 +43,7 @@ impl Term {
         let pairs = product.exponent.as_flattened_mut().iter_mut().zip(other.exponent.as_flattened());
         pairs.filter(|(_, more)| !more.is_zero()).for_each(|(sum, more)| *sum += more);
         product.factors.extend_from_slice(&other.factors);
+        product.bends.extend_from_slice(&other.bends);
         product
     }
 }
@@ -42,13 +52,16 @@ impl Term {
 pub(super) struct Terms<'a> {
     expansion: Expansion<'a>,
     ledger: &'a Ledger<'a>,
+    /// Those of the windows, unless exponents must be quadratic.
+    widths: Option<[f64; 2]>,
 }
 
 impl<'a> Terms<'a> {
-    pub fn new(frames: [&'a Frame; 2], ledger: &'a Ledger<'a>) -> Self {
+    pub fn new(frames: [&'a Frame; 2], ledger: &'a Ledger<'a>, may_bend: bool) -> Self {
         Self {
             expansion: Expansion::in_coordinates(ledger, frames.map(|frame| (&frame.origin, &frame.unit))),
             ledger,
+            widths: may_bend.then(|| frames.map(|frame| frame.window.1 - frame.window.0)),
         }
     }
 
@@ -63,7 +76,7 @@ impl<'a> Terms<'a> {
             Gate::Power(base, exponent) => power(cells, self.of(cells, base)?, exponent),
             Gate::Exp(argument) => {
                 if circuit.transcendental_part(argument).is_some() || circuit.degree(argument) > 2 {
-                    return Err(unsupported(cells, "has exp of something other than a quadratic"));
+                    return self.bent(cells, argument).map(|term| vec![term]);
                 }
                 let mut term = Term::default();
                 for (row, coefficients) in term.exponent.iter_mut().zip(self.polynomial(cells, argument)?) {
@@ -83,6 +96,32 @@ impl<'a> Terms<'a> {
             }
             _ => Ok(factored(self.polynomial(cells, id)?).into_iter().collect()),
         }
+    }
+
+    /// The exponential of something other than a quadratic.
+    fn bent(&mut self, cells: &Decomposition<'_>, exponent: GateId) -> Result<Term> {
+        let Some(widths) = self.widths else {
+            return Err(unsupported(
+                cells,
+                "has exp of something other than a quadratic, and a real is unbounded",
+            ));
+        };
+        let is_mild = |bend: &Term| {
+            let [[_, x, xx], [y, xy, _], [yy, ..]] = &bend.exponent;
+            let range = |(slope, width): (&Rational, f64)| {
+                if width.is_finite() { to_f64(slope).abs() * width } else { 0.0 }
+            };
+            bend.bends.is_empty()
+                && [xx, xy, yy].iter().all(|own| own.is_zero())
+                && [x, y].into_iter().zip(widths).map(range).sum::<f64>() <= MAX_BEND_RANGE
+        };
+        let bends = (cells.weights().degree(exponent) <= MAX_BEND_DEGREE)
+            .then(|| self.of(cells, exponent))
+            .transpose()?;
+        let fault = "has exp of something other than polynomials of a low degree and mild exponentials";
+        let bends =
+            bends.filter(|bends| bends.iter().all(is_mild)).ok_or_else(|| unsupported(cells, fault))?;
+        Ok(Term { bends, ..Term::default() })
     }
 
     fn polynomial(&mut self, cells: &Decomposition<'_>, id: GateId) -> Result<Coefficients> {
@@ -112,7 +151,8 @@ fn product(cells: &Decomposition<'_>, a: &[Term], b: &[Term]) -> Result<Vec<Term
 /// Adds up the terms that differ only in a constant factor, and drops those that cancel.
 fn collected(terms: Vec<Term>) -> Vec<Term> {
     let mut sums = IndexMap::<_, Rational, FxBuildHasher>::default();
-    for Term { exponent, factors } in terms {
+    let (straight, bent): (Vec<_>, Vec<_>) = terms.into_iter().partition(|term| term.bends.is_empty());
+    for Term { exponent, factors, .. } in straight {
         let (constants, others): (Vec<_>, Vec<_>) =
             factors.into_iter().partition(|factor| is_constant(factor) && factor.1 == 1.0);
         let others: Vec<_> = others.into_iter().map(|(rows, power)| (rows, power.to_bits())).collect();
@@ -121,9 +161,9 @@ fn collected(terms: Vec<Term>) -> Vec<Term> {
     }
     let term = |((exponent, others), sum): ((_, Vec<(Coefficients, u64)>), Rational)| {
         let others = others.into_iter().map(|(rows, power)| (rows, f64::from_bits(power)));
-        Term { exponent, factors: others.chain([(vec![vec![sum]], 1.0)]).collect() }
+        Term { exponent, factors: others.chain([(vec![vec![sum]], 1.0)]).collect(), bends: Vec::new() }
     };
-    sums.into_iter().filter(|(_, sum)| !sum.is_zero()).map(term).collect()
+    sums.into_iter().filter(|(_, sum)| !sum.is_zero()).map(term).chain(bent).collect()
 }
 
 fn is_constant((rows, _): &(Coefficients, f64)) -> bool {
@@ -140,6 +180,7 @@ fn power(cells: &Decomposition<'_>, mut base: Vec<Term>, exponent: i32) -> Resul
                 .iter_mut()
                 .for_each(|coefficient| *coefficient *= Rational::from(exponent));
             term.factors.iter_mut().for_each(|factor| factor.1 *= f64::from(exponent));
+            term.bends.iter_mut().for_each(|bend| bend.factors.push((vec![vec![exponent.into()]], 1.0)));
             Ok(base)
         }
         _ if exponent < 0 => Err(unsupported(cells, "divides by a real, or by a sum with exp in it")),

@@ -24,7 +24,13 @@ impl Weight {
     /// however narrow it is. A far vertex would make large numbers that cancel.
     pub fn new(term: &Term, [x_window, y_window]: [(f64, f64); 2]) -> Self {
         let [[mut constant, mut x, mut xx], [mut y, mut xy, _], [mut yy, ..]] = term.exponent.clone();
-        let mut joint = Joint { curvature: 0.0, ridge: Affine::level(0.0), cross: 0.0, factors: Vec::new() };
+        let mut joint = Joint {
+            curvature: 0.0,
+            ridge: Affine::level(0.0),
+            cross: 0.0,
+            factors: Vec::new(),
+            bends: Vec::new(),
+        };
         if !xy.is_zero() && !yy.is_zero() {
             let twice = &yy * Rational::from(-2);
             let ridge = Line { slope: &xy / &twice, intercept: &y / &twice };
@@ -53,7 +59,15 @@ impl Weight {
                 (true, true) => joint.factors.push(factor),
             }
         }
-        let is_joint = joint.curvature != 0.0 || joint.cross != 0.0 || !joint.factors.is_empty();
+        for bend in term.bends.iter().map(|bend| Self::new(bend, [x_window, y_window])) {
+            match (bend.joint.is_some(), bend.of_x.varies(), bend.of_y.varies()) {
+                (false, _, false) => of_x.bends.push((bend.constant, bend.of_x)),
+                (false, false, true) => of_y.bends.push((bend.constant, bend.of_y)),
+                _ => joint.bends.push(bend),
+            }
+        }
+        let is_joint =
+            joint.curvature != 0.0 || joint.cross != 0.0 || joint.factors.len() + joint.bends.len() > 0;
         Self { constant, of_x, of_y, joint: is_joint.then_some(joint) }
     }
 
@@ -67,13 +81,25 @@ impl Weight {
     /// The parts that depend on y, at one x.
     pub fn along_y(&self, x: f64, y: &Lanes, values: &mut Values) {
         self.of_y.multiply(y, values);
-        if let Some(Joint { curvature, ridge, cross, factors }) = &self.joint {
+        if let Some(Joint { curvature, ridge, cross, factors, bends }) = &self.joint {
             let (vertex, slope) = (ridge.at(x), cross * x);
             values.log = lanes::zip(&values.log, y, |log, y| {
                 log + (curvature * (y - vertex) * (y - vertex) + slope * y)
             });
             factors.iter().for_each(|factor| factor.multiply_at(x, y, values));
+            for bend in bends {
+                let mut addend = Values::splat(bend.constant);
+                bend.of_x.multiply(&[x; LANES], &mut addend);
+                bend.along_y(x, y, &mut addend);
+                multiply_by_exp(values, &addend);
+            }
         }
+    }
+}
+
+fn multiply_by_exp(values: &mut Values, exponent: &Values) {
+    for lane in 0..LANES {
+        values.log[lane] += exponent.lane(lane).over(Scaled::ONE).clamp(-1e100, 1e100);
     }
 }
 
@@ -83,20 +109,26 @@ fn is_near(a: f64, b: f64, (from, to): (f64, f64)) -> bool {
     margin.is_infinite() || (a.max(b) >= from - margin && a.min(b) <= to + margin)
 }
 
-/// `exp(curvature * (t - vertex)^2 + slope * t)` times some polynomials.
+/// `exp(curvature * (t - vertex)^2 + slope * t)` times some polynomials, and the exponentials of some bends.
 #[derive(Clone, Debug)]
 pub(super) struct Univariate {
     pub curvature: f64,
     pub vertex: f64,
     pub slope: f64,
     factors: Vec<Polynomial>,
+    bends: Vec<(Scaled, Univariate)>,
 }
 
 impl Univariate {
     /// Adds to `constant` what completing the square leaves over.
     fn new(square: &Rational, linear: &Rational, constant: &mut Rational, window: (f64, f64)) -> Self {
-        let mut own =
-            Self { curvature: to_f64(square), vertex: 0.0, slope: to_f64(linear), factors: Vec::new() };
+        let mut own = Self {
+            curvature: to_f64(square),
+            vertex: 0.0,
+            slope: to_f64(linear),
+            factors: Vec::new(),
+            bends: Vec::new(),
+        };
         if !square.is_zero() {
             let vertex = linear / (square * Rational::from(-2));
             if is_near(to_f64(&vertex), to_f64(&vertex), window) {
@@ -116,6 +148,21 @@ impl Univariate {
     pub fn multiply(&self, t: &Lanes, values: &mut Values) {
         values.log = lanes::zip(&values.log, t, |log, t| log + self.exponent(t));
         self.factors.iter().for_each(|factor| factor.multiply(t, values));
+        if !self.bends.is_empty() {
+            self.bend(t, values);
+        }
+    }
+
+    fn bend(&self, t: &Lanes, values: &mut Values) {
+        for (constant, bend) in &self.bends {
+            let mut addend = Values::splat(*constant);
+            bend.multiply(t, &mut addend);
+            multiply_by_exp(values, &addend);
+        }
+    }
+
+    fn varies(&self) -> bool {
+        self.curvature != 0.0 || self.slope != 0.0 || !self.factors.is_empty()
     }
 
     /// The roots of its linear factors, where the log is singular.
@@ -131,6 +178,7 @@ pub(super) struct Joint {
     pub ridge: Affine,
     pub cross: f64,
     factors: Vec<Polynomial>,
+    bends: Vec<Weight>,
 }
 
 /// A power of a polynomial whose largest coefficient is 1.
@@ -199,6 +247,7 @@ impl Polynomial {
             values.value[lane] *= match share {
                 _ if self.power == 1.0 || share == 1.0 => share,
                 -1.0 if self.power % 2.0 == 0.0 => 1.0,
+                _ if self.power == 2.0 => share * share,
                 _ => share.powf(self.power),
             };
         }

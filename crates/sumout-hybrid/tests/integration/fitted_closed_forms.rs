@@ -185,3 +185,21 @@ fn a_long_chain_and_a_large_star_are_fitted_unasked() {
     let star = Written::new(&(reals + &each(1..count, |i| format!("require x{i} <= x0"))));
     assert_log(star.log_z(), -(count as f64).ln());
 }
+
+#[test]
+fn exponents_that_are_not_quadratic() {
+    // Each weight is the derivative of an exponential, so it has a closed form, and ordering two variables halves Z.
+    for rate in [0.5_f64, -3.0, 40.0, -5000.0] {
+        let log_integral = |from: f64, to: f64| {
+            (rate * from).max(rate * to) + (-(-(rate * (to - from)).abs()).exp_m1() / rate.abs()).ln()
+        };
+        let cubic = ordered(2, "[1, 2]", |i| format!("3 * x{i}^2 * exp({rate} * x{i}^3)"));
+        assert_log(cubic.log_z(), 2.0 * log_integral(1.0, 8.0) - 2f64.ln());
+        let double = ordered(2, "[0, 1]", |i| format!("exp(x{i}) * exp({rate} * exp(x{i}))"));
+        assert_log(double.log_z(), 2.0 * log_integral(1.0, 1f64.exp()) - 2f64.ln());
+    }
+    // The series of the integrand, term by term.
+    let joint = Written::new("real x, y in [0, 1]\nweight exp(x * y^3)^2");
+    let term = |n: i32| 2f64.powi(n) / lgamma(f64::from(n + 1)).exp() / f64::from((n + 1) * (3 * n + 1));
+    assert_log(joint.log_z(), (0..30).map(term).sum::<f64>().ln());
+}

@@ -11,7 +11,8 @@ use super::flat::{Flat, largest, movers};
 use super::information::{Frame, Information};
 use super::matrix::{Matrix, moved, norm};
 use super::quasi_newton::{self, Coordinates};
-use super::tracker::Tracker;
+use super::tracker::{Tracker, Trial};
+use super::whitening::Whitening;
 use super::{Goal, Likelihood, MAX_DENSE, Maximum, proximal, stopped};
 
 /// The length of the whitened gradient at which the information is measured, and at which a descent without it ends.
@@ -75,12 +76,13 @@ impl Search<'_> {
         let (mut metric, mut known) = (self.metric()?, None::<Information>);
         let mut stalls = 0;
         for round in 0..MAX_ROUNDS {
-            if round > 0 && !goal.is_linear {
-                metric = self.metric()?;
-            }
             let before = self.tracker.current.clone();
             self.tracker.budget.begin("learning", 0.0);
-            let is_near = self.descend(&metric, known.take().as_ref(), NEAR, round)?;
+            let is_near =
+                self.descend(&metric, known.take().as_ref(), NEAR * (floor / FLOOR).sqrt(), round)?;
+            if !goal.is_linear {
+                metric = self.metric()?;
+            }
             let has_stalled = self.tracker.current.cost >= before.cost - before.noise();
             stalls = if has_stalled { stalls + 1 } else { 0 };
             if stalls > 3 {
@@ -98,7 +100,10 @@ impl Search<'_> {
                 continue;
             }
             self.tracker.budget.begin("measuring errors", 0.0);
-            let Some(mut information) = Information::measure(&mut self.tracker, frame, floor)? else { break };
+            let Some(mut information) = Information::measure(&mut self.tracker, frame, floor, floor < FLOOR)?
+            else {
+                break;
+            };
             if !self.tracker.likelihood.is_concave() && self.leaves_saddle(&information)? {
                 continue;
             }
@@ -164,6 +169,9 @@ impl Search<'_> {
         if has_arrived && goal.penalty.is_none() && !goal.may_vanish && largest(&since, &self.units) > 1.0 {
             return Err(goal.runaway(&movers(&since, &self.units)));
         }
+        if has_arrived && goal.penalty.is_none() && !goal.may_vanish {
+            self.take_back_unseen()?;
+        }
         if has_arrived && goal.std_errors {
             self.warnings.push(match size {
                 ..=MAX_DENSE => {
@@ -173,6 +181,28 @@ impl Search<'_> {
             });
         }
         Ok(has_arrived)
+    }
+
+    /// With no information to go by, the flat directions are looked for among those in which the data's features
+    /// do not vary.
+    fn take_back_unseen(&mut self) -> Result<()> {
+        let (goal, here) = (self.tracker.goal, self.tracker.current.clone());
+        let mut metric = self.tracker.likelihood.metric(&here.point)?;
+        for at in (0..metric.size()).filter(|&at| here.point[at] != goal.start[at]) {
+            *metric.diagonal_mut(at) = self.units[at].powi(2);
+        }
+        let whitening = Whitening::of(&metric, proximal::SINGULAR);
+        if whitening.rank == metric.size() || !metric.is_dense() {
+            return Ok(());
+        }
+        let flat = Flat::new((whitening.rank..metric.size()).map(|axis| whitening.axis(axis)), &self.units);
+        let back = moved(&here.point, -1.0, &flat.part_of(&moved(&here.point, -1.0, goal.start)));
+        if let Some(back) = self.tracker.evaluate(back)?.filter(|back| back.cost <= here.cost + here.noise())
+        {
+            self.tracker.accept(back);
+            self.warnings.extend(flat.warning(&goal, true));
+        }
+        Ok(())
     }
 
     fn leaves_saddle(&mut self, information: &Information) -> Result<bool> {
@@ -236,15 +266,15 @@ impl Search<'_> {
         if goal.penalty.l2 > 0.0 && !has_looked_closer {
             return Ok(Verdict::Faint);
         }
-        let mut look = |length: f64| {
-            let trial = self.tracker.evaluate(moved(&here.point, length, &part))?;
-            Result::Ok(trial.filter(|trial| trial.cost <= here.cost + here.noise()))
-        };
-        if let Some(back) = look(-1.0)? {
+        let mut look = |length: f64| self.tracker.evaluate(moved(&here.point, length, &part));
+        let is_no_worse = |trial: &Trial| trial.cost <= here.cost + here.noise();
+        if let Some(back) = look(-1.0)?.filter(is_no_worse) {
             self.tracker.accept(back);
             return Ok(Verdict::Unseen { is_at_start: true });
         }
-        let rises_on = look(1.0)?.is_some();
+        // Far ahead an engine may give up, which says nothing.
+        let rises_on = look(1.0)?.is_some_and(|own| is_no_worse(&own))
+            && look(30.0)?.is_none_or(|own| is_no_worse(&own));
         match self.tracker.likelihood.is_concave() {
             _ if goal.penalty.l2 > 0.0 => Ok(Verdict::Unseen { is_at_start: false }),
             is_concave if rises_on || (is_concave && has_looked_closer) => {

@@ -60,7 +60,7 @@ impl Flat {
 
 /// The parameters that make up most of a step, with their changes.
 pub(crate) fn movers(step: &[f64], units: &[f64]) -> Vec<(usize, f64)> {
-    let least = 0.6 * largest(step, units);
+    let least = 0.3 * largest(step, units);
     step.iter().copied().enumerate().filter(|&(at, own)| (own * units[at]).abs() >= least).collect()
 }
 

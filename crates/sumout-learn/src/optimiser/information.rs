@@ -16,6 +16,8 @@ use super::whitening::Whitening;
 const STEP: f64 = 2e-4;
 /// An axis that curves more than this is measured again, with a shorter step.
 const STEEP: f64 = 100.0;
+/// An axis that curves less than this is faint.
+const FAINT: f64 = 1e-4;
 /// A negative curvature counts only below minus this.
 const SADDLE: f64 = 1e-3;
 
@@ -63,7 +65,13 @@ pub(crate) struct Information {
 
 impl Information {
     /// At the tracker's point, with curvatures up to `floor` as flat. `None` if that point is at the edge of the model.
-    pub fn measure(tracker: &mut Tracker<'_>, frame: Frame, floor: f64) -> Result<Option<Self>> {
+    /// To look `closely` is to measure faint axes again, with longer steps.
+    pub fn measure(
+        tracker: &mut Tracker<'_>,
+        frame: Frame,
+        floor: f64,
+        closely: bool,
+    ) -> Result<Option<Self>> {
         let (size, here) = (frame.size(), frame.gradient(&tracker.current));
         let mut columns = Vec::with_capacity(size);
         for axis in 0..size {
@@ -81,6 +89,9 @@ impl Information {
             };
             let found = match column(STEP)? {
                 Some(own) if own[axis] > STEEP => column(STEP / own[axis].sqrt())?,
+                Some(own) if closely && own[axis] < FAINT => {
+                    column(STEP / own[axis].max(1e-10).sqrt())?.or(Some(own))
+                }
                 None => column(1e-3 * STEP)?,
                 found => found,
             };

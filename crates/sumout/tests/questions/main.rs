@@ -4,6 +4,7 @@ mod cycles;
 mod equalities;
 mod formulas;
 mod hinges;
+mod learning;
 mod map;
 mod marginal_map;
 mod prediction;

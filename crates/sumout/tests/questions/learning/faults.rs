@@ -1,0 +1,92 @@
+//! Data that has no fit, or does not fix every parameter.
+
+use sumout::{Guarantee, Options, Training};
+
+use super::{TRIANGLE, assert_near, fit, fit_with, model, rows, values};
+
+#[track_caller]
+fn assert_refused(text: &str, data: &str, words: &[&str]) {
+    let model = model(text);
+    let message = fit(&model, &rows(&model, data)).map(|found| values(&found)).unwrap_err().to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "{message}");
+}
+
+#[test]
+fn a_row_outside_the_support_is_named_with_its_constraint() {
+    assert_refused(TRIANGLE, "x,y,low; 0.1,0.1,1; 0.9,0.8,1", &["row 2", "`low -> x + y <= 1`"]);
+    assert_refused(TRIANGLE, "x,y,low; 1.5,,1", &["row 1", "`x` is 1.5", "[0, 1]"]);
+    let ordered = "param a = 0\nreal x, y, z in [0, 1]\nrequire x < y\nrequire y < z\nweight exp(a * x)";
+    assert_refused(ordered, "x,y,z; 0.1,,0.3; 0.5,0.4,", &["row 2", "`x < y`"]);
+    assert_refused(ordered, "x,y,z; 0.5,,0.4", &["row 1", "no values of its missing cells"]);
+    assert_refused(
+        "param a = 0\nbool p, q, r\nrequire p -> q\nweight exp(a) when r",
+        "p,q,r; 0,,1; 1,0,",
+        &["row 2", "`p -> q`"],
+    );
+}
+
+#[test]
+fn a_parameter_that_runs_away_is_named() {
+    let coins = "param a = 0\nparam b = 0\nbool p, q\nweight exp(a) when p\nweight exp(b) when q";
+    assert_refused(coins, "p,q; 1,0; 0,0; 1,0", &["no maximum", "as `b` runs away to -infinity"]);
+    let edge = "param a = 0\nparam b = 0\nreal x, y in [0, 1]\nweight exp(a * x + b * y)";
+    assert_refused(edge, "x,y; 1,0.2; 1,0.5", &["as `a` runs away to +infinity"]);
+    let separable = "param w = 0\nparam b = 0\nreal x in [0, 1]\nbool up\nweight exp(w * x + b) when up\nweight exp(-w * x / 2)";
+    assert_refused(separable, "x,up; 0,0; 0,0; 1,1", &["no maximum", "`w`"]);
+    assert_refused(
+        "param a = 0\nparam b = -1\nreal x\nweight exp(a * x + b * x^2)",
+        "x; 2; 2",
+        &["no maximum", "`b`"],
+    );
+    assert_refused("param p = 0.5\nbool a\nweight if a then p else 1 - p", "a; 0; 0", &["no maximum", "`p`"]);
+    assert_refused(
+        "param m = 0\nparam s = 1\nreal x\nweight normal(x, m, s)",
+        "x; 3; 3",
+        &["no maximum", "`s`"],
+    );
+
+    let (model, options) = (model(coins), Options::default());
+    let cases = rows(&model, "p,q; 1,0; 0,0; 1,0");
+    assert!(
+        fit_with(&model, &cases, Training { std_errors: false, ..Training::default() }, &options).is_err()
+    );
+    let held = fit_with(&model, &cases, Training { l2: 1e-3, ..Training::default() }, &options).unwrap();
+    let b = values(&held)[1];
+    assert_near(3.0 / (1.0 + (-b).exp()) / -b, 1e-3, 1e-8);
+}
+
+#[test]
+fn a_maximum_close_to_the_edge_is_still_found() {
+    let model = model("param a = 0\nreal x in [0, 1]\nweight exp(a * x)");
+    assert_near(values(&fit(&model, &rows(&model, "x; 0.99999")).unwrap())[0], 1e5, 1e-5);
+}
+
+#[test]
+fn directions_that_the_data_cannot_see_stay_at_their_start() {
+    let model = model(
+        "param a = 1\nparam b = 3\nparam c = 0\nparam idle = 7\nbool p, q\n\
+         weight exp(a) when p\nweight exp(2 * b) when not p\nweight exp(c) when q",
+    );
+    for std_errors in [true, false] {
+        let training = Training { std_errors, ..Training::default() };
+        let found = fit_with(&model, &rows(&model, "p,q; 1,0; 0,0; 1,1; 1,0"), training, &Options::default())
+            .unwrap();
+        let [a, b, c, idle] = values(&found)[..] else { unreachable!() };
+        assert_eq!(found.guarantee, Guarantee::Exact);
+        for (found, wanted) in [(a - 2.0 * b, 3f64.ln()), (2.0 * a + b, 5.0), (c, -3f64.ln()), (idle, 7.0)] {
+            assert_near(found, wanted, 1e-6);
+        }
+        let errors: Vec<_> = found.value.parameters.iter().map(|own| own.std_error).collect();
+        assert_eq!(errors.iter().map(Option::is_some).collect::<Vec<_>>(), [false, false, std_errors, false]);
+        errors[2].iter().for_each(|&error| assert_near(error, (4.0f64 / 3.0).sqrt(), 1e-3));
+        assert!(found.warnings.iter().any(|own| own.contains("`a`, `b`, `idle`")), "{:?}", found.warnings);
+    }
+}
+
+#[test]
+fn models_that_cannot_be_learned_say_why() {
+    assert_refused("real x in [0, 1]", "x; 0.5", &["nothing to learn"]);
+    assert_refused("param t = 0.5\nreal x in [0, 1]\nweight 2 when x < t", "x; 0.5", &["`t`", "`x < t`"]);
+    assert_refused("param a = 0\nreal x\nweight exp(a * x^2)", "x; 1; 2", &["starting values", "diverges"]);
+    assert_refused(TRIANGLE, "x,y; ,", &["no row"]);
+}
