@@ -15,6 +15,7 @@ mod features;
 mod fit;
 mod likelihood;
 mod network;
+mod offsets;
 mod optimiser;
 mod passes;
 mod point;

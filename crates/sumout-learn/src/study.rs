@@ -17,6 +17,7 @@ use crate::features::Features;
 use crate::fit::{Fit, Parameter, Score, Training};
 use crate::likelihood::Exact;
 use crate::network::{self, Network};
+use crate::offsets;
 use crate::optimiser::{Goal, Likelihood, Maximum, Value, ascend, maximise};
 use crate::passes::{Bound, Passes, Rows};
 use crate::pseudo::Pseudo;
@@ -46,7 +47,11 @@ pub struct Study {
 impl Study {
     /// Fails if the model has nothing that can be learned.
     pub fn new(model: &Model, training: Training, budget: &Budget) -> Result<Self> {
-        let mut family = Family::new(&*lower_rules(model)?, budget)?;
+        Self::prepare(model, training, true, budget)
+    }
+
+    fn prepare(model: &Model, training: Training, multiplies_out: bool, budget: &Budget) -> Result<Self> {
+        let mut family = Family::new(&*lower_rules(model)?, multiplies_out, budget)?;
         let is_network = family.learns_tables() && !training.undirected && is_bayesian_network(model);
         training.check(is_network)?;
         let (queries, mut features) = (family.queries()?, Features::new(&mut family, budget)?);
@@ -73,6 +78,10 @@ impl Study {
         is_held_out: bool,
         budget: &Budget,
     ) -> Result<()> {
+        let is_first = self.data.rows == 0 && self.held_out.is_none() && !self.training.pseudo_likelihood;
+        if is_first && !self.family.is_linear() && offsets::has_far_real(&self.original.variables, cases) {
+            *self = Self::prepare(&self.original, self.training, false, budget)?;
+        }
         let Self { family, features, data, held_out, .. } = self;
         let fresh = || Data::new(family, features, !family.entangled.is_empty(), budget.seed);
         if is_held_out { held_out.get_or_insert_with(fresh) } else { data }
@@ -166,6 +175,7 @@ impl Study {
         budget: &Budget,
     ) -> Result<Answer<Fit>> {
         let (family, training, start) = (&self.family, &self.training, self.family.start());
+        offsets::check(passes, &self.data, &start)?;
         let goal = Goal {
             start: &start,
             penalty: training.penalty(),

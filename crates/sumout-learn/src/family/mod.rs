@@ -76,8 +76,9 @@ impl Natural {
 }
 
 impl Family {
-    /// Learns the parameters if there are any, and otherwise the tables.
-    pub fn new(model: &Model, budget: &Budget) -> Result<Self> {
+    /// Learns the parameters if there are any, and otherwise the tables. Unless it `multiplies_out`, a weight
+    /// with products of parameters in its exponent is left entangled.
+    pub fn new(model: &Model, multiplies_out: bool, budget: &Budget) -> Result<Self> {
         let mut family = Self {
             model: model.clone(),
             fixed: Vec::new(),
@@ -89,7 +90,7 @@ impl Family {
             curves: Vec::new(),
         };
         if !model.parameters.is_empty() {
-            family.separate(budget)?;
+            family.separate(multiplies_out, budget)?;
             return Ok(family);
         }
         if model.tables.is_empty() {
@@ -113,14 +114,19 @@ impl Family {
         Ok(family)
     }
 
-    fn separate(&mut self, budget: &Budget) -> Result<()> {
+    fn separate(&mut self, multiplies_out: bool, budget: &Budget) -> Result<()> {
         let contents = Contents::all(&self.model.expressions);
         refuse_moving_support(&self.model, &contents)?;
         let Model { expressions: store, weights, .. } = &mut self.model;
         let mut statistics = IndexMap::<Coefficient, Vec<ExprId>, FxBuildHasher>::default();
         for (position, &weight) in weights.iter().enumerate() {
             budget.check()?;
-            let Some(parts) = Separator::weight(store, &contents, weight)? else {
+            let parts = Separator::weight(store, &contents, weight)?;
+            let is_plain = |(coefficient, _): &(Coefficient, ExprId)| match coefficient {
+                Coefficient::Product(terms) => terms.len() < 2,
+                Coefficient::Log(_) => true,
+            };
+            let Some(parts) = parts.filter(|parts| multiplies_out || parts.summands.iter().all(is_plain)) else {
                 self.entangled.push(Entangled { weight: position, derivatives: derivatives(store, weight)? });
                 continue;
             };

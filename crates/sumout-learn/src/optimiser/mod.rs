@@ -19,6 +19,7 @@ use sumout_model::{Error, Result};
 pub use self::exact::maximise;
 pub use self::matrix::{MAX_DENSE, Matrix, Scatter};
 pub use self::stochastic::{Sampled, Slope, ascend};
+pub(crate) use self::whitening::Whitening;
 
 /// What is subtracted from the log-likelihood of all rows, and where the parameters must stay.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

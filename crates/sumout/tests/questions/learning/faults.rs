@@ -56,6 +56,22 @@ fn a_parameter_that_runs_away_is_named() {
 }
 
 #[test]
+fn a_real_far_from_zero_is_fitted_or_refused_but_never_called_flat() {
+    let data = "x, up; 1700000001.5, 0; 1699999999, 1; 1700000000.5, 1; 1699999999, 0";
+    let curved = model("param m = 0\nparam s = 1\nreal x\nbool up\nweight normal(x, m, s)");
+    let found = fit(&curved, &rows(&curved, data)).unwrap();
+    assert_eq!(found.guarantee, Guarantee::Exact, "{:?}", found.warnings);
+    assert_near(values(&found)[0] - 1.7e9, 0.0, 1e-5);
+    assert_near(values(&found)[1], 1.125f64.sqrt(), 1e-6);
+    for weight in ["exp(a * x + b * x^2)", "exp(a + b * x) when up"] {
+        let text = format!("param a = 0\nparam b = 0\nreal x in [1699999990, 1700000010]\nbool up\nweight {weight}");
+        assert_refused(&text, data, &["`(x - 1700000000)`"]);
+        let centred = model(&text.replace("* x", "* (x - 1700000000)"));
+        assert!(fit(&centred, &rows(&centred, data)).unwrap().value.parameters.iter().all(|own| own.std_error.is_some()));
+    }
+}
+
+#[test]
 fn a_maximum_close_to_the_edge_is_still_found() {
     let model = model("param a = 0\nreal x in [0, 1]\nweight exp(a * x)");
     assert_near(values(&fit(&model, &rows(&model, "x; 0.99999")).unwrap())[0], 1e5, 1e-5);

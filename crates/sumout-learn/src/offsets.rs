@@ -1,0 +1,69 @@
+//! Reals that are far from zero beside their spread, as timestamps are.
+//!
+//! Multiplying out `(x - mean)^2` would then cancel all its digits, so such weights are left whole. If the user has
+//! written the powers out, nothing can be done in doubles, and that must not pass for a lack of information.
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use sumout_model::{Cases, Error, Result, VarId, Variables};
+
+use crate::data::Data;
+use crate::optimiser::{MAX_DENSE, Scatter, Whitening};
+use crate::passes::Passes;
+
+/// The middles, in half ranges, past which a square is left whole, and past which features are tested.
+const FAR: (f64, f64) = (300.0, 10.0);
+/// A feature is lost among the others if less than this share of its variance is its own.
+const LOST: f64 = 1e-9;
+
+/// The middle of some values and half their range, if any is a number.
+fn extent(values: impl Iterator<Item = f64> + Clone) -> Option<(f64, f64)> {
+    let [least, most] = [f64::min, f64::max].map(|end| values.clone().fold(f64::NAN, end));
+    (least <= most).then(|| (least.midpoint(most), (most - least) / 2.0))
+}
+
+/// Whether some real of these rows is too far out for its square to be multiplied out.
+pub(crate) fn has_far_real(variables: &Variables, cases: &Cases) -> bool {
+    if !cases.is_like(&Cases::new(variables, cases.columns()).unwrap_or_default()) {
+        return false;
+    }
+    let (width, cells) = (cases.columns().len(), (0..cases.len()).flat_map(|row| cases.numbers(row)).collect::<Vec<_>>());
+    let is_far = |column: usize| extent(cells.iter().copied().skip(column).step_by(width)).is_some_and(|own| own.0.abs() >= FAR.0 * own.1);
+    (0..width).any(|column| variables.is_real(cases.columns()[column]) && is_far(column))
+}
+
+/// Fails if features that differ over a wide range are alike, to rounding, over that of the data.
+pub(crate) fn check(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Result<()> {
+    let variables = &passes.family.model.variables;
+    let extents: Vec<_> = variables.ids().map(|own| extent(data.sample.rows().map(|row| row[own.index()])).unwrap_or((0.0, 1.0))).collect();
+    let ratio = |own: &VarId| Some(extents[own.index()]).filter(|_| variables.is_real(*own)).map_or(0.0, |(middle, half)| if half > 0.0 { middle.abs() / half } else { 0.0 });
+    let furthest = variables.ids().max_by(|a, b| ratio(a).total_cmp(&ratio(b))).filter(|own| ratio(own) > FAR.1);
+    let Some(furthest) = furthest.filter(|_| passes.family.is_linear() && point.len() <= MAX_DENSE) else { return Ok(()) };
+    let (bound, reader) = (passes.bind(point, data)?, passes.features.reader_of(&passes.family.model, |_| true));
+    let covariance = |is_wide: bool| {
+        let (mut random, mut scatter) = (Xoshiro256PlusPlus::seed_from_u64(0), Scatter::new(point.len()));
+        for _ in 0..200 + 4 * point.len() {
+            let cell = |own: VarId| match (variables.states(own), extents[own.index()]) {
+                (Some(states), _) => f64::from(random.random_range(0..states)),
+                (None, (middle, half)) => middle + random.random_range(-1.0..1.0) * if is_wide { half.max(middle.abs()) } else { half },
+            };
+            let row: Vec<_> = variables.ids().map(cell).collect();
+            passes.scores(&bound, [&row[..]].into_iter(), &reader, |score| scatter.add(score));
+        }
+        scatter.covariance()
+    };
+    let narrow = covariance(false);
+    let varying: Vec<_> = (0..point.len()).filter(|&at| narrow.get(at, at) > 0.0).collect();
+    let rank = |matrix: &crate::Matrix| Whitening::of(&matrix.restricted(&varying), LOST).rank;
+    if rank(&narrow) == varying.len() || rank(&narrow) >= rank(&covariance(true)) {
+        return Ok(());
+    }
+    let (name, (middle, half)) = (variables.name(furthest), extents[furthest.index()]);
+    let unit = 10f64.powf(half.log10().floor());
+    let centre = format!("{:.*}", (-unit.log10()).round().max(0.0) as usize, (middle / unit).round().abs() * unit);
+    Err(Error::Unsupported(format!(
+        "`{name}` is so far from zero, beside its spread, that doubles cannot tell its features apart; write \
+         `({name} {} {centre})` in its place in the weights",
+        if middle > 0.0 { "-" } else { "+" }
+    )))
+}
