@@ -5,9 +5,10 @@
 
 use std::mem::discriminant;
 
+use rustc_hash::FxHashMap;
 use sumout_model::{
     Budget, Encoding, Error, Evidence, ExprId, Model, Node, Observation, Rational, Result, VarId,
-    parse_rational,
+    parse_rational, to_f64,
 };
 
 use crate::circuit::Operands;
@@ -69,7 +70,10 @@ impl<'a> Importer<'a> {
             Node::Iff(left, right) => Gate::Iff([self.expression(left)?, self.expression(right)?]),
             Node::Compare(relation, left, right) => Gate::Compare(relation, self.difference(left, right)?),
             Node::Power(base, exponent) => Gate::Power(self.expression(base)?, exponent),
-            Node::Exp(term) => Gate::Exp(self.expression(term)?),
+            Node::Exp(term) => {
+                let exponent = self.expression(term)?;
+                Gate::Exp(self.rounded(exponent, &mut FxHashMap::default()))
+            }
             Node::Ite(condition, then, otherwise) => {
                 Gate::Ite([self.expression(condition)?, self.expression(then)?, self.expression(otherwise)?])
             }
@@ -77,6 +81,28 @@ impl<'a> Importer<'a> {
         let imported = self.circuit.add(gate);
         self.imported[id.index()] = Some(imported);
         check(&self.circuit, self.budget).map(|()| imported)
+    }
+
+    /// An exponent with its irrational constants as doubles, so that `exp(-exp(1) * x)` is the exponential of a
+    /// linear term. The exponential is irrational anyway.
+    fn rounded(&mut self, id: GateId, known: &mut FxHashMap<GateId, GateId>) -> GateId {
+        let mut gate = self.circuit.gate(id).clone();
+        if self.circuit.transcendental_part(id).is_none() || matches!(gate, Gate::Compare(..)) {
+            return id;
+        }
+        if let Some(&done) = known.get(&id) {
+            return done;
+        }
+        let value = matches!(gate, Gate::Exp(_)).then(|| self.circuit.constant(gate.operands()[0])).flatten();
+        let value = value.map(|exponent| to_f64(exponent).exp()).filter(|value| value.is_normal());
+        let done = match value.and_then(|value| Rational::try_from(value).ok()) {
+            Some(value) => self.circuit.number(value),
+            None => {
+                gate.operands_mut().iter_mut().for_each(|operand| *operand = self.rounded(*operand, known));
+                self.circuit.add(gate)
+            }
+        };
+        *known.entry(id).or_insert(done)
     }
 
     /// A table as nested selections. Each entry is read as the shortest decimal that rounds to it.

@@ -2,6 +2,7 @@
 
 use sumout_model::Result;
 
+use crate::offsets;
 use crate::optimiser::{Likelihood, Matrix, Value};
 use crate::passes::{Passes, Rows};
 use crate::tally::Tally;
@@ -31,6 +32,13 @@ impl Likelihood for Exact<'_> {
 
     fn metric(&self, point: &[f64]) -> Result<Matrix> {
         self.passes.metric(point, self.rows.data)
+    }
+
+    fn least_scale(&self) -> f64 {
+        let has_density = !self.passes.family.is_linear();
+        offsets::least_spread(&self.passes.family.model.variables, self.rows.data)
+            .filter(|_| has_density)
+            .map_or(0.0, |own| 1e-9 * own * own)
     }
 
     fn is_concave(&self) -> bool {

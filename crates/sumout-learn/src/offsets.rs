@@ -27,25 +27,52 @@ pub(crate) fn has_far_real(variables: &Variables, cases: &Cases) -> bool {
     if !cases.is_like(&Cases::new(variables, cases.columns()).unwrap_or_default()) {
         return false;
     }
-    let (width, cells) = (cases.columns().len(), (0..cases.len()).flat_map(|row| cases.numbers(row)).collect::<Vec<_>>());
-    let is_far = |column: usize| extent(cells.iter().copied().skip(column).step_by(width)).is_some_and(|own| own.0.abs() >= FAR.0 * own.1);
+    let (width, cells) =
+        (cases.columns().len(), (0..cases.len()).flat_map(|row| cases.numbers(row)).collect::<Vec<_>>());
+    let is_far = |column: usize| {
+        extent(cells.iter().copied().skip(column).step_by(width))
+            .is_some_and(|own| own.0.abs() >= FAR.0 * own.1)
+    };
     (0..width).any(|column| variables.is_real(cases.columns()[column]) && is_far(column))
+}
+
+/// The least half range of a real in the data, or its inverse, or 1 if that is less. `None` if there is no real.
+pub(crate) fn least_spread(variables: &Variables, data: &Data) -> Option<f64> {
+    let spread = |own: VarId| {
+        extent(data.sample.rows().map(|row| row[own.index()])).map(|own| own.1).filter(|&half| half > 0.0)
+    };
+    let reals = variables.ids().filter(|&own| variables.is_real(own));
+    reals.map(|own| spread(own).map_or(1.0, |half| half.min(half.recip()))).reduce(f64::min)
 }
 
 /// Fails if features that differ over a wide range are alike, to rounding, over that of the data.
 pub(crate) fn check(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Result<()> {
     let variables = &passes.family.model.variables;
-    let extents: Vec<_> = variables.ids().map(|own| extent(data.sample.rows().map(|row| row[own.index()])).unwrap_or((0.0, 1.0))).collect();
-    let ratio = |own: &VarId| Some(extents[own.index()]).filter(|_| variables.is_real(*own)).map_or(0.0, |(middle, half)| if half > 0.0 { middle.abs() / half } else { 0.0 });
-    let furthest = variables.ids().max_by(|a, b| ratio(a).total_cmp(&ratio(b))).filter(|own| ratio(own) > FAR.1);
-    let Some(furthest) = furthest.filter(|_| passes.family.is_linear() && point.len() <= MAX_DENSE) else { return Ok(()) };
-    let (bound, reader) = (passes.bind(point, data)?, passes.features.reader_of(&passes.family.model, |_| true));
+    let extents: Vec<_> = variables
+        .ids()
+        .map(|own| extent(data.sample.rows().map(|row| row[own.index()])).unwrap_or((0.0, 1.0)))
+        .collect();
+    let ratio = |own: &VarId| {
+        Some(extents[own.index()])
+            .filter(|_| variables.is_real(*own))
+            .map_or(0.0, |(middle, half)| if half > 0.0 { middle.abs() / half } else { 0.0 })
+    };
+    let furthest =
+        variables.ids().max_by(|a, b| ratio(a).total_cmp(&ratio(b))).filter(|own| ratio(own) > FAR.1);
+    let Some(furthest) = furthest.filter(|_| passes.family.is_linear() && point.len() <= MAX_DENSE) else {
+        return Ok(());
+    };
+    let (bound, reader) =
+        (passes.bind(point, data)?, passes.features.reader_of(&passes.family.model, |_| true));
     let covariance = |is_wide: bool| {
         let (mut random, mut scatter) = (Xoshiro256PlusPlus::seed_from_u64(0), Scatter::new(point.len()));
         for _ in 0..200 + 4 * point.len() {
             let cell = |own: VarId| match (variables.states(own), extents[own.index()]) {
                 (Some(states), _) => f64::from(random.random_range(0..states)),
-                (None, (middle, half)) => middle + random.random_range(-1.0..1.0) * if is_wide { half.max(middle.abs()) } else { half },
+                (None, (middle, half)) => {
+                    middle
+                        + random.random_range(-1.0..1.0) * if is_wide { half.max(middle.abs()) } else { half }
+                }
             };
             let row: Vec<_> = variables.ids().map(cell).collect();
             passes.scores(&bound, [&row[..]].into_iter(), &reader, |score| scatter.add(score));
@@ -60,7 +87,8 @@ pub(crate) fn check(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Result<(
     }
     let (name, (middle, half)) = (variables.name(furthest), extents[furthest.index()]);
     let unit = 10f64.powf(half.log10().floor());
-    let centre = format!("{:.*}", (-unit.log10()).round().max(0.0) as usize, (middle / unit).round().abs() * unit);
+    let centre =
+        format!("{:.*}", (-unit.log10()).round().max(0.0) as usize, (middle / unit).round().abs() * unit);
     Err(Error::Unsupported(format!(
         "`{name}` is so far from zero, beside its spread, that doubles cannot tell its features apart; write \
          `({name} {} {centre})` in its place in the weights",

@@ -94,6 +94,17 @@ impl<'a> Passes<'a> {
             .map_err(Error::clone)
     }
 
+    /// A point near this one at which the model is as hard as it will get. A weight of `exp(0)` would simplify away.
+    pub fn general_point(&self, point: &[f64], data: &Data) -> Result<Vec<f64>> {
+        if self.tabulated.is_some() || !point.contains(&0.0) || self.bind(point, data).is_err() {
+            return Ok(point.to_vec());
+        }
+        let metric = self.metric(point, data)?;
+        let nudge =
+            |at: usize| Some(metric.get(at, at)).filter(|&own| own > 0.0).map_or(0.1, |own| 0.1 / own.sqrt());
+        Ok(point.iter().enumerate().map(|(at, &own)| if own == 0.0 { nudge(at) } else { own }).collect())
+    }
+
     /// Whether every engine was exact at a point.
     pub fn was_exact(&self, point: &[f64]) -> bool {
         !self.inexact.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|own| own == point)

@@ -195,8 +195,9 @@ impl Study {
         }
         let trial =
             passes.budget.share(if settings.exact || settings.method.is_some() { 1.0 } else { ONE_PASS });
+        let probe = passes.general_point(&start, &self.data)?;
         let first = (!is_forced)
-            .then(|| passes.bind(&start, &self.data).and_then(|bound| passes.whole(&bound, &trial)));
+            .then(|| passes.bind(&probe, &self.data).and_then(|bound| passes.whole(&bound, &trial)));
         let reason = match first {
             Some(Err(reason))
                 if reason.is_out_of_budget() && !settings.exact && settings.method.is_none() =>
@@ -209,8 +210,11 @@ impl Study {
             }
             Some(Err(error)) if !matches!(error, Error::NoAnswer(_)) => return Err(error),
             Some(whole) => {
-                let known = whole.ok().map(|whole| (start.clone(), whole));
-                let found = maximise(&mut Exact { passes, rows, known }, goal, &limited)?;
+                let known = whole.ok().map(|whole| (probe.clone(), whole));
+                let probes = usize::from(probe != start);
+                let goal = Goal { max_passes: (goal.max_passes - probes).max(1), ..goal };
+                let mut found = maximise(&mut Exact { passes, rows, known }, goal, &limited)?;
+                found.passes += probes;
                 return self.conclude(passes, rows, &found, true);
             }
             None => None,

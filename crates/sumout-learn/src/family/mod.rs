@@ -126,7 +126,8 @@ impl Family {
                 Coefficient::Product(terms) => terms.len() < 2,
                 Coefficient::Log(_) => true,
             };
-            let Some(parts) = parts.filter(|parts| multiplies_out || parts.summands.iter().all(is_plain)) else {
+            let Some(parts) = parts.filter(|parts| multiplies_out || parts.summands.iter().all(is_plain))
+            else {
                 self.entangled.push(Entangled { weight: position, derivatives: derivatives(store, weight)? });
                 continue;
             };

@@ -309,6 +309,7 @@ impl Search<'_> {
         }
         let edge = rejection.as_ref().map(|(point, reason)| (moved(point, -1.0, &current.point), reason));
         match edge.filter(|(step, _)| largest(step, &self.units) < 0.1) {
+            Some((_, reason)) if !matches!(reason, Error::NoAnswer(_)) => reason.clone(),
             Some((step, reason)) => {
                 let movers: Vec<_> = movers(&step, &self.units).into_iter().map(|own| own.0).collect();
                 Error::NoAnswer(format!(

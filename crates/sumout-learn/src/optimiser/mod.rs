@@ -123,6 +123,12 @@ pub trait Likelihood {
     /// Whether it is known to be concave.
     fn is_concave(&self) -> bool;
 
+    /// A parameter that the likelihood draws below this share of its start, or above its inverse, is a scale that has
+    /// collapsed. Zero if there are no densities.
+    fn least_scale(&self) -> f64 {
+        0.0
+    }
+
     /// The covariance of one row's gradient, if that is not the information, as in a pseudo-likelihood.
     fn variability(&self, _point: &[f64]) -> Result<Option<Matrix>> {
         Ok(None)

@@ -31,19 +31,31 @@ pub(crate) struct Tracker<'a> {
     /// The best point so far.
     pub current: Trial,
     /// The last point that was rejected, and why.
-    pub rejection: Option<(Vec<f64>, String)>,
+    pub rejection: Option<(Vec<f64>, Error)>,
+    least_scale: f64,
     started: Instant,
 }
 
 impl<'a> Tracker<'a> {
     pub fn new(likelihood: &'a mut dyn Likelihood, goal: Goal<'a>, budget: &'a Budget) -> Result<Self> {
         let current = Trial { point: Vec::new(), cost: 0.0, gradient: Vec::new(), log: 0.0 };
-        let mut tracker =
-            Self { likelihood, goal, budget, passes: 0, current, rejection: None, started: Instant::now() };
+        let least_scale = likelihood.least_scale();
+        let mut tracker = Self {
+            likelihood,
+            goal,
+            budget,
+            passes: 0,
+            current,
+            rejection: None,
+            least_scale,
+            started: Instant::now(),
+        };
         let least = if goal.penalty.non_negative { 0.0 } else { f64::NEG_INFINITY };
         match tracker.evaluate(goal.start.iter().map(|own| own.max(least)).collect())? {
             Some(first) => tracker.accept(first),
-            None => return Err(bad_start(&tracker.rejection.unwrap_or_default().1)),
+            None => {
+                return Err(bad_start(&tracker.rejection.map(|own| own.1.to_string()).unwrap_or_default()));
+            }
         }
         Ok(tracker)
     }
@@ -54,6 +66,7 @@ impl<'a> Tracker<'a> {
         if self.passes >= self.goal.max_passes {
             return Err(out_of_passes(self.goal.max_passes));
         }
+        self.refuse_collapse()?;
         self.passes += 1;
         let is_finite = |numbers: &[f64]| numbers.iter().all(|own| own.is_finite());
         let reason = match is_finite(&point).then(|| self.likelihood.at(&point)) {
@@ -64,18 +77,37 @@ impl<'a> Tracker<'a> {
                 let cost = (penalty.at(&point) - value.log) / rows;
                 return Ok(Some(Trial { point, cost, gradient, log: value.log }));
             }
-            Some(Err(Error::NoAnswer(reason))) => reason,
+            Some(Err(reason @ Error::NoAnswer(_))) => reason,
             // Far out, an engine may find the weights too steep, which a shorter step mends.
             Some(Err(error @ (Error::OutOfBudget(_) | Error::Unsupported(_) | Error::Inexact(_))))
                 if self.passes > 1 && self.budget.check().is_ok() =>
             {
-                error.to_string()
+                error
             }
             Some(Err(error)) => return Err(error),
-            _ => "the likelihood of the data is zero or undefined".to_owned(),
+            _ => Error::NoAnswer("the likelihood of the data is zero or undefined".to_owned()),
         };
         self.rejection = Some((point, reason));
         Ok(None)
+    }
+
+    /// A density that closes in on some rows gains as much with each halving of its scale, for ever.
+    fn refuse_collapse(&self) -> Result<()> {
+        let Trial { point, gradient, .. } = &self.current;
+        for (at, ((value, slope), start)) in point.iter().zip(gradient).zip(self.goal.start).enumerate() {
+            let gain = value * slope * self.likelihood.rows();
+            let end = match value.abs() {
+                size if size < self.least_scale * start.abs().min(1.0) && gain > 0.25 => "0",
+                size if size * self.least_scale.powi(2) > start.abs().max(1.0) && gain < -0.25 => "infinity",
+                _ => continue,
+            };
+            return Err(Error::NoAnswer(format!(
+                "the likelihood has no maximum: it keeps rising as `{}` runs away to {end}, and the density closes in \
+                 on some of the rows",
+                (self.goal.name)(at)
+            )));
+        }
+        Ok(())
     }
 
     pub fn accept(&mut self, trial: Trial) {

@@ -64,10 +64,18 @@ fn a_real_far_from_zero_is_fitted_or_refused_but_never_called_flat() {
     assert_near(values(&found)[0] - 1.7e9, 0.0, 1e-5);
     assert_near(values(&found)[1], 1.125f64.sqrt(), 1e-6);
     for weight in ["exp(a * x + b * x^2)", "exp(a + b * x) when up"] {
-        let text = format!("param a = 0\nparam b = 0\nreal x in [1699999990, 1700000010]\nbool up\nweight {weight}");
+        let text =
+            format!("param a = 0\nparam b = 0\nreal x in [1699999990, 1700000010]\nbool up\nweight {weight}");
         assert_refused(&text, data, &["`(x - 1700000000)`"]);
         let centred = model(&text.replace("* x", "* (x - 1700000000)"));
-        assert!(fit(&centred, &rows(&centred, data)).unwrap().value.parameters.iter().all(|own| own.std_error.is_some()));
+        assert!(
+            fit(&centred, &rows(&centred, data))
+                .unwrap()
+                .value
+                .parameters
+                .iter()
+                .all(|own| own.std_error.is_some())
+        );
     }
 }
 

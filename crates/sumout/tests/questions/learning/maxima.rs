@@ -49,6 +49,14 @@ fn a_gaussian_has_its_closed_form_on_any_scale() {
 }
 
 #[test]
+fn a_scale_may_be_learned_by_its_log() {
+    let model = model("param m = 0\nparam l = 0\nreal x\nweight normal(x, m, exp(l))");
+    let found = fit(&model, &rows(&model, "x; 1; 5")).unwrap();
+    assert_eq!(found.guarantee, Guarantee::Exact);
+    assert_near(values(&found)[1], 2f64.ln(), 1e-6);
+}
+
+#[test]
 fn a_step_at_which_z_diverges_is_rejected() {
     let model = model("param rate = 5\nreal t in [0, inf]\nweight exp(-rate * t)");
     assert_near(values(&fit(&model, &rows(&model, "t; 100; 700; 400")).unwrap())[0] * 400.0, 1.0, 1e-6);
