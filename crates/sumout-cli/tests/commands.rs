@@ -487,3 +487,27 @@ fn the_flags_of_psl_s_scripts_run_an_older_project() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("grounds to nothing"));
     assert!(String::from_utf8_lossy(&output.stdout).contains("grounds to nothing"));
 }
+
+#[test]
+fn learning_writes_a_model_with_the_likelihood_that_it_reports() {
+    let folder = Folder::new().with("late.csv", "leave;arrive;mode\n\n7;8;bike\n6,2;7;TRAIN\n");
+    let fit = folder.json("learn commute.wmi commute.csv -o fitted.wmi --held-out commute.csv");
+    for (name, truth) in [("early", -0.8), ("trip", 9.0), ("spread", 6.0), ("late", 5.0), ("wet", -1.5)] {
+        let [value, error] =
+            ["value", "std_error"].map(|field| fit["parameters"][name][field].as_f64().unwrap());
+        assert!((value - truth).abs() < 3.0 * error && error < 0.5 * truth.abs(), "{name}");
+    }
+    let again = folder.json("learn fitted.wmi commute.csv --no-std-errors");
+    for log in [&again["log_likelihood"], &fit["held_out_log_likelihood"]] {
+        assert!((log.as_f64().unwrap() - fit["log_likelihood"].as_f64().unwrap()).abs() < 1e-7);
+    }
+    assert!(
+        folder
+            .text("learn commute.wmi commute.csv")
+            .starts_with("parameter  value      std error\nearly      -0.952")
+    );
+
+    for wanted in ["late.csv, line 4", "`mode == train -> "] {
+        folder.assert_fails("learn commute.wmi late.csv", 2, wanted);
+    }
+}

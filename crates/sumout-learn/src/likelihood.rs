@@ -1,5 +1,7 @@
 //! The log-likelihood of some rows, by exact inference.
 
+use std::time::{Duration, Instant};
+
 use sumout_model::Result;
 
 use crate::offsets;
@@ -7,11 +9,16 @@ use crate::optimiser::{Likelihood, Matrix, Value};
 use crate::passes::{Passes, Rows};
 use crate::tally::Tally;
 
+/// A pass that takes this much more than so many times the first has met weights too steep for the engine.
+const PATIENCE: (Duration, u32) = (Duration::from_secs(2), 100);
+
 pub(crate) struct Exact<'a> {
     pub passes: &'a Passes<'a>,
     pub rows: &'a Rows<'a>,
     /// The model's half at a point, if that has been found already.
     pub known: Option<(Vec<f64>, Tally)>,
+    /// How long the first pass took.
+    pub first: Option<Duration>,
 }
 
 impl Likelihood for Exact<'_> {
@@ -20,13 +27,18 @@ impl Likelihood for Exact<'_> {
     }
 
     fn at(&mut self, point: &[f64]) -> Result<Value> {
-        let bound = self.passes.bind(point, self.rows.data)?;
+        let (started, mut bound) = (Instant::now(), self.passes.bind(point, self.rows.data)?);
+        if let Some(first) = self.first {
+            let allowed = PATIENCE.0 + PATIENCE.1 * first;
+            bound.budget = bound.budget.share(allowed.div_duration_f64(bound.budget.time_left()).min(1.0));
+        }
         let whole = match self.known.take().filter(|known| known.0 == point) {
             Some((_, whole)) => whole,
-            None => self.passes.whole(&bound, &self.passes.budget)?,
+            None => self.passes.whole(&bound)?,
         };
         let mut tally = self.passes.rows(self.rows, &bound)?;
         tally.add(-self.rows(), &whole);
+        self.first.get_or_insert(started.elapsed());
         Ok(tally.value(&bound.natural, point.len()))
     }
 

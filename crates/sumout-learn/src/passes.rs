@@ -42,9 +42,17 @@ pub(crate) struct Passes<'a> {
 pub(crate) struct Bound<'a> {
     pub point: Vec<f64>,
     pub natural: Natural,
+    /// What the passes at this point may spend.
+    pub budget: Budget,
     model: OnceLock<Result<Model>>,
     pub scorer: Option<Scorer<'a>>,
     variants: Vec<Variant>,
+}
+
+impl Bound<'_> {
+    pub fn within(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
 }
 
 /// The rows of some data that have missing cells, by how they are summed.
@@ -83,7 +91,14 @@ impl<'a> Passes<'a> {
     }
 
     pub fn with_natural(&self, point: &[f64], natural: Natural) -> Bound<'a> {
-        Bound { point: point.to_vec(), natural, model: OnceLock::new(), scorer: None, variants: Vec::new() }
+        Bound {
+            point: point.to_vec(),
+            natural,
+            budget: self.budget.clone(),
+            model: OnceLock::new(),
+            scorer: None,
+            variants: Vec::new(),
+        }
     }
 
     pub fn model<'b>(&self, bound: &'b Bound<'_>) -> Result<&'b Model> {
@@ -111,7 +126,8 @@ impl<'a> Passes<'a> {
     }
 
     /// With nothing observed. A plan that would take longer than the budget has left is not started.
-    pub fn whole(&self, bound: &Bound<'_>, budget: &Budget) -> Result<Tally> {
+    pub fn whole(&self, bound: &Bound<'_>) -> Result<Tally> {
+        let budget = &bound.budget;
         let tally = match &self.tabulated {
             Some(tables) => {
                 let template = self
@@ -125,7 +141,7 @@ impl<'a> Passes<'a> {
                 Some(tables.whole(template, &bound.natural, budget)?)
                     .filter(|own| own.log > f64::NEG_INFINITY)
             }
-            None => self.by_engine(bound, &Evidence::default(), budget)?,
+            None => self.by_engine(bound, &Evidence::default())?,
         };
         tally.ok_or_else(|| Error::NoAnswer("the model has zero mass".to_owned()))
     }
@@ -213,7 +229,7 @@ impl<'a> Passes<'a> {
         for some in rows.planned.chunks(ROWS_AT_ONCE) {
             self.model(bound)?;
             let found: Vec<_> =
-                some.par_iter().map(|(_, evidence)| self.by_engine(bound, evidence, &self.budget)).collect();
+                some.par_iter().map(|(_, evidence)| self.by_engine(bound, evidence)).collect();
             for (&(row, _), found) in some.iter().zip(found) {
                 let Some(found) = found? else { return Ok(Err(row)) };
                 tally.add(partial.counts[row], &found);
@@ -223,7 +239,8 @@ impl<'a> Passes<'a> {
     }
 
     /// `None` if the evidence is impossible.
-    fn by_engine(&self, bound: &Bound<'_>, evidence: &Evidence, budget: &Budget) -> Result<Option<Tally>> {
+    fn by_engine(&self, bound: &Bound<'_>, evidence: &Evidence) -> Result<Option<Tally>> {
+        let budget = &bound.budget;
         if self.family.learns_tables() {
             return Err(Error::Unsupported("tables are learned only in a model with no reals".to_owned()));
         }

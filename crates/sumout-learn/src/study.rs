@@ -98,7 +98,7 @@ impl Study {
             )));
         }
         let passes = Passes::new(&self.family, &self.features, &self.queries, engine, budget)?;
-        Exact { passes: &passes, rows: &passes.prepare(&self.data)?, known: None }.at(point)
+        Exact { passes: &passes, rows: &passes.prepare(&self.data)?, known: None, first: None }.at(point)
     }
 
     /// Fits the model. `settings` say whether gradients may or must be sampled, and how precisely.
@@ -195,9 +195,10 @@ impl Study {
         }
         let trial =
             passes.budget.share(if settings.exact || settings.method.is_some() { 1.0 } else { ONE_PASS });
+        let started = Instant::now();
         let probe = passes.general_point(&start, &self.data)?;
         let first = (!is_forced)
-            .then(|| passes.bind(&probe, &self.data).and_then(|bound| passes.whole(&bound, &trial)));
+            .then(|| passes.bind(&probe, &self.data).and_then(|bound| passes.whole(&bound.within(trial))));
         let reason = match first {
             Some(Err(reason))
                 if reason.is_out_of_budget() && !settings.exact && settings.method.is_none() =>
@@ -211,9 +212,10 @@ impl Study {
             Some(Err(error)) if !matches!(error, Error::NoAnswer(_)) => return Err(error),
             Some(whole) => {
                 let known = whole.ok().map(|whole| (probe.clone(), whole));
+                let taken = Some(started.elapsed()).filter(|_| self.data.partial.len() == 0);
                 let probes = usize::from(probe != start);
                 let goal = Goal { max_passes: (goal.max_passes - probes).max(1), ..goal };
-                let mut found = maximise(&mut Exact { passes, rows, known }, goal, &limited)?;
+                let mut found = maximise(&mut Exact { passes, rows, known, first: taken }, goal, &limited)?;
                 found.passes += probes;
                 return self.conclude(passes, rows, &found, true);
             }

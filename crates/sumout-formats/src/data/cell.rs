@@ -28,6 +28,14 @@ fn respelt(variables: &Variables, variable: VarId, cell: &str) -> Result<Option<
         return Ok(Some(Observation::State(state)));
     }
     parse_observation(variables, variable, cell).or_else(|error| {
+        let folded = cell.to_lowercase();
+        let mut alike =
+            (0..domain.states().unwrap_or(0)).filter(|&state| domain.label(state).to_lowercase() == folded);
+        match (alike.next(), alike.next()) {
+            (Some(state), None) => return Ok(Some(Observation::State(state))),
+            (None, _) if ["n/a", "#n/a"].contains(&&*folded) => return Ok(None),
+            _ => {}
+        }
         let Some((whole, fraction)) = cell.split_once(',') else { return Err(error) };
         let observation =
             parse_observation(variables, variable, &format!("{whole}.{fraction}")).or(Err(error))?;

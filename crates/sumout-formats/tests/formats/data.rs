@@ -95,11 +95,17 @@ fn faults_are_named() {
         ("Heat,load\nok,0,5\n", "line 2 & 2 columns & has 3"),
         ("Heat;load\nok;1,250\n", "line 2 & 1.250 or 1250"),
         ("Heat,load\nok,high\n", "line 2 & `load` is a real & `high`"),
-        ("load\nn/a\n", "line 2 & found `n/a`"),
+        ("load\nnone\n", "line 2 & found `none`"),
         ("Heat,id\nok,\"a\nhot,b\n", "line 2 & quote & end of file"),
         ("Heat,id\nok,Jos\u{fffd}\n", "line 2 & column 2 & UTF-8"),
         (&endless, "line 2 & limit of 1.0 MB"),
     ] {
         assert_refused(rows(text), wanted);
     }
+}
+
+#[test]
+fn a_state_may_be_in_any_letter_case_and_not_available_is_missing() {
+    let (_, rows) = read_as("rows.csv", "Heat,load\nHOT,n/a\nOk,#N/A\nN/A,2\n", &[]).unwrap();
+    assert_eq!(rows, ["2: hot", "3: ok", "4: 2"]);
 }

@@ -6,6 +6,9 @@ use sumout_model::{Budget, Error, Result, Scores};
 
 use super::{Goal, Likelihood, out_of_passes};
 
+/// The most steps that are rejected because an engine gave up.
+const MAX_REFUSALS: usize = 8;
+
 /// The cost at one point: the penalty less the log-likelihood, for each row.
 #[derive(Clone, Debug)]
 pub(crate) struct Trial {
@@ -32,6 +35,7 @@ pub(crate) struct Tracker<'a> {
     pub current: Trial,
     /// The last point that was rejected, and why.
     pub rejection: Option<(Vec<f64>, Error)>,
+    refusals: usize,
     least_scale: f64,
     started: Instant,
 }
@@ -47,6 +51,7 @@ impl<'a> Tracker<'a> {
             passes: 0,
             current,
             rejection: None,
+            refusals: 0,
             least_scale,
             started: Instant::now(),
         };
@@ -80,8 +85,9 @@ impl<'a> Tracker<'a> {
             Some(Err(reason @ Error::NoAnswer(_))) => reason,
             // Far out, an engine may find the weights too steep, which a shorter step mends.
             Some(Err(error @ (Error::OutOfBudget(_) | Error::Unsupported(_) | Error::Inexact(_))))
-                if self.passes > 1 && self.budget.check().is_ok() =>
+                if self.passes > 1 && self.refusals < MAX_REFUSALS && self.budget.check().is_ok() =>
             {
+                self.refusals += 1;
                 error
             }
             Some(Err(error)) => return Err(error),
