@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("networks", type=Path, nargs="*", help="BIF files for EM, compressed or not")
     add("--rows", type=int, default=1_000_000, help="the most complete rows; default: 1000000")
-    add("--em-rows", type=int, default=5_000, help="default: 5000")
+    add("--em-rows", type=int, default=2_000, help="default: 2000")
     add("--python", help="a Python that has pyAgrum; default: install it in .venv-peers")
     add_run_options(parser, time_limit=600)
     return parse(parser)
@@ -138,7 +138,7 @@ class Bench:
         )
         peer = [self.options.python or install(TASK.peers[0]), "-m", "benchmarks.peers.pyagrum_em"]
         command = [*peer, str(self.options.threads), model, table]
-        few, many = (self.stopwatch.once([*command, str(limit), fitted[1]], True, 0) for limit in (2, 6))
+        few, many = (self.stopwatch.once([*command, str(limit), fitted[1]], True, 0) for limit in (2, 4))
         theirs = (many.seconds - few.seconds) / (many.answer["passes"] - few.answer["passes"])
 
         logs = [self.log_likelihood(own, table) for own in fitted]

@@ -124,7 +124,9 @@ impl Program {
     #[inline(always)]
     pub fn output(&self, registers: &Registers, index: usize) -> Lanes {
         let Entry { coefficient, wire } = self.outputs[index];
-        registers.values[wire as usize].0.map(|value| coefficient * value)
+        let mut values = registers.values[wire as usize].0;
+        values.iter_mut().for_each(|value| *value *= coefficient);
+        values
     }
 
     /// The outputs after the first form groups of some lengths. Adds to `sums` each one's share of its group, times
