@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use pyo3::IntoPyObjectExt;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyFrozenSet, PyList, PySet, PyString};
+use pyo3::types::{PyBytes, PyDict, PyFloat, PyFrozenSet, PyList, PySet, PyString};
 use rustc_hash::FxHashSet;
 use sumout::{Domain, Evidence, Observation, Rational, VarId, Variables, building};
 
@@ -88,6 +88,9 @@ fn gather(
         found.push(sumout::find_variable(variables, name.to_str()?)?);
         return Ok(());
     }
+    if named.is_instance_of::<PyDict>() {
+        return Err(invalid("expected variables, found a dictionary; observations go in `evidence=`"));
+    }
     let own = match named.is_exact_instance_of::<PyList>() {
         true => None,
         false => named.getattr_opt(intern!(named.py(), "_variable_names"))?,
@@ -144,7 +147,8 @@ fn observation(
     variable: VarId,
     value: &Bound<'_, PyAny>,
 ) -> Outcome<Option<Observation>> {
-    let is_list = !value.is_instance_of::<PyString>() && value.len().is_ok();
+    let is_list =
+        !value.is_instance_of::<PyString>() && !value.is_instance_of::<PyBytes>() && value.len().is_ok();
     let Some(count) = variables.states(variable).filter(|_| is_list) else {
         return cell(variables, variable, value);
     };
@@ -158,7 +162,7 @@ fn observation(
     }
     let entries = value.try_iter()?.collect::<PyResult<Vec<_>>>()?;
     let is_name =
-        |entry: &Bound<'_, PyAny>| entry.is_instance_of::<PyString>() || entry.is_instance_of::<PyBool>();
+        |entry: &Bound<'_, PyAny>| entry.is_instance_of::<PyString>() || entry.extract::<bool>().is_ok();
     if value.is_instance_of::<PySet>() || value.is_instance_of::<PyFrozenSet>() || entries.iter().any(is_name)
     {
         for entry in &entries {

@@ -30,7 +30,7 @@ def _states(states: States | type[bool]) -> int | str | list[str]:
     if not isinstance(states, Iterable):
         return states
     listed = list(states)
-    is_numbered = all(type(state) is int and state == at for at, state in enumerate(listed))
+    is_numbered = all(not isinstance(state, str | bool) and state == at for at, state in enumerate(listed))
     return len(listed) if is_numbered else list(map(str, listed))
 
 

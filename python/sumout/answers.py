@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -125,6 +126,12 @@ class Exactly(Answer):
         """The value itself, where the arithmetic was exact."""
         text = self._fields.get("rational")
         return fraction(text) if text else None
+
+    @abstractmethod
+    def __float__(self) -> float: ...
+
+    def __format__(self, spec: str) -> str:
+        return format(float(self), spec) if spec else str(self)
 
 
 class Partition(WithMass, Exactly):

@@ -177,6 +177,8 @@ FormulaLike: TypeAlias = Formula | bool | str
 
 
 def _not_a_formula(value: object) -> str:
+    if states := getattr(value, "states", None):
+        return f"expected a formula; compare `{value}` with a state, as in `{value} == {states[0]!r}`"
     return (
         f"expected a formula, found `{value!r}`. `&` and `|` bind more tightly than comparisons do, "
         "so those need brackets: `(x < 1) & (color == 'red')`"

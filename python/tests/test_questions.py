@@ -89,6 +89,7 @@ def test_every_form_of_evidence(bakery):
 def test_rationals_are_fractions(triangle):
     assert triangle.partition().rational == Fraction(7, 6)
     assert triangle.prob("a").rational == Fraction(2, 7)
+    assert f"{triangle.prob('a'):.1%}" == "28.6%"
     assert [own.rational for own in triangle.expect(["x1", "2 * x1"], given="a")] == [
         Fraction(3, 8),
         Fraction(3, 4),
@@ -153,6 +154,8 @@ def test_errors_are_specific(bakery, tmp_path):
     assert (bad.value.file, bad.value.line) == (tmp_path / "bad.wmi", 2)
     with pytest.raises(ValueError, match="did you mean `Oven`"):
         bakery.marginals("Ovem")
+    with pytest.raises(sumout.InvalidInputError, match="observations go in `evidence=`"):
+        bakery.marginals(SEEN)
     with pytest.raises(sumout.InvalidInputError, match="its states are working, weak"):
         bakery.partition({"Oven": 0})
     with pytest.raises(sumout.NoAnswerError, match=r"impossible.*Oven"):

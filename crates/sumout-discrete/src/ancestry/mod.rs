@@ -5,15 +5,15 @@
 //! since the tables of all other variables sum to 1. They are eliminated greedily, on sets of bits and in plain
 //! doubles, straight from the model's tables. Whatever is large, or could underflow, is declined.
 
+mod product;
+
 use smallvec::SmallVec;
 use sumout_model::{
     Answer, Encoding, Evidence, FactorId, Marginal, Marginals, Mass, Model, Observation, VarId, Variables,
 };
 
+use self::product::{Entries, Factor, Set, members, multiply};
 use crate::clock::Clock;
-
-/// A set of the variables that a question touches.
-type Set = u128;
 
 /// The most multiplications of one question. Past that, a search for a tree and the vector kernels pay.
 const MAX_WORK: f64 = 3e5;
@@ -27,23 +27,6 @@ pub struct Ancestry {
     /// With its least positive entry.
     tables: Vec<(FactorId, f64)>,
 }
-
-/// A table or a message. Observed variables have no axis.
-struct Factor<'a> {
-    scope: Set,
-    /// The position of each variable among those touched, and its stride.
-    axes: SmallVec<[(u8, u32); 6]>,
-    entries: Entries<'a>,
-}
-
-enum Entries<'a> {
-    Table(&'a [f64]),
-    /// Where they start in the question's buffer.
-    Message(usize),
-}
-
-/// The entries of a factor, a position in them, and the stride of the summed variable.
-type Cursor<'a> = (&'a [f64], usize, usize);
 
 impl Ancestry {
     /// `None` unless the model is a Bayesian network: every variable is last in one table, whose rows sum to 1 up to
@@ -210,14 +193,6 @@ impl Ancestry {
     }
 }
 
-fn members(mut set: Set) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let first = (set != 0).then(|| set.trailing_zeros() as usize);
-        set &= set.wrapping_sub(1);
-        first
-    })
-}
-
 /// Each variable that is not kept, with the scope of its message: always the one with the smallest message next.
 /// `None` if that is more work than is left.
 fn order(factors: &[Factor<'_>], states: &[u32], kept: Set, work: &mut f64) -> Option<Vec<(usize, Set)>> {
@@ -240,73 +215,5 @@ fn order(factors: &[Factor<'_>], states: &[u32], kept: Set, work: &mut f64) -> O
         (changed, left) = (cliques[next].0 & !(1 << next), left & !(1 << next));
         members(changed).for_each(|at| cliques[at].0 = (cliques[at].0 | changed) & !(1 << next));
         order.push((next, changed));
-    }
-}
-
-/// Appends the product of some factors to the buffer, over `scope` and summed over one more variable.
-fn multiply<'a>(
-    factors: &[Factor<'a>],
-    scope: Set,
-    summed: Option<usize>,
-    states: &[u32],
-    buffer: &mut Vec<f64>,
-) -> Factor<'a> {
-    let stride = |factor: &Factor<'_>, at: usize| {
-        factor.axes.iter().find(|axis| usize::from(axis.0) == at).map_or(0, |axis| axis.1 as usize)
-    };
-    let (mut axes, mut entries) = (SmallVec::new(), 1);
-    // For each axis, fastest first: its state and its number of states, and the stride of each factor.
-    let (mut digits, mut strides) = (SmallVec::<[_; 8]>::new(), SmallVec::<[usize; 32]>::new());
-    for at in members(scope) {
-        axes.push((at as u8, entries));
-        entries *= states[at];
-        digits.push((0, states[at] as usize));
-        strides.extend(factors.iter().map(|factor| stride(factor, at)));
-    }
-    let start = buffer.len();
-    buffer.resize(start + entries as usize, 0.0);
-    let (messages, sums) = buffer.split_at_mut(start);
-    let cursor = |factor: &Factor<'a>| {
-        let entries = match factor.entries {
-            Entries::Table(entries) => entries,
-            Entries::Message(start) => &messages[start..],
-        };
-        (entries, 0, summed.map_or(0, |at| stride(factor, at)))
-    };
-    let mut cursors: SmallVec<[Cursor<'_>; 8]> = factors.iter().map(cursor).collect();
-    let terms = summed.map_or(1, |at| states[at] as usize);
-    match cursors[..] {
-        [a] => fill(sums, terms, [a], &mut digits, &strides),
-        [a, b] => fill(sums, terms, [a, b], &mut digits, &strides),
-        [a, b, c] => fill(sums, terms, [a, b, c], &mut digits, &strides),
-        [a, b, c, d] => fill(sums, terms, [a, b, c, d], &mut digits, &strides),
-        _ => fill(sums, terms, &mut cursors[..], &mut digits, &strides),
-    }
-    Factor { scope, axes, entries: Entries::Message(start) }
-}
-
-/// Each sum has so many terms. With the cursors in an array, the loops over them are unrolled.
-fn fill<'a>(
-    sums: &mut [f64],
-    terms: usize,
-    mut cursors: impl AsMut<[Cursor<'a>]>,
-    digits: &mut [(usize, usize)],
-    strides: &[usize],
-) {
-    let cursors = cursors.as_mut();
-    for sum in sums {
-        let term =
-            |state| cursors.iter().map(|(entries, at, step)| entries[at + state * step]).product::<f64>();
-        *sum = (0..terms).map(term).sum();
-        for (axis, (state, count)) in digits.iter_mut().enumerate() {
-            let strides = &strides[axis * cursors.len()..][..cursors.len()];
-            *state += 1;
-            if state < count {
-                cursors.iter_mut().zip(strides).for_each(|(cursor, stride)| cursor.1 += stride);
-                break;
-            }
-            *state = 0;
-            cursors.iter_mut().zip(strides).for_each(|(cursor, stride)| cursor.1 -= stride * (*count - 1));
-        }
     }
 }
