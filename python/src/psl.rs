@@ -159,11 +159,12 @@ impl Project {
     fn run<'py>(
         this: &Bound<'py, Self>,
         marginals: bool,
+        likelihood_gain: bool,
         options: &Bound<'py, PyDict>,
     ) -> Outcome<(Printed, Option<String>, Option<Found<'py>>)> {
         let (py, project) = (this.py(), this.borrow().0.clone());
         let (options, watch) = Settings::read(options)?.start(Encoding::Weights);
-        let job = Job { marginals, ..Job::default() };
+        let job = Job { marginals, likelihood_gain };
         let answer: Answer<psl::Outcome> = watch.run(py, move || psl::run(&project, &job, &options))?;
         warn(py, &answer.warnings)?;
         let learned = answer.value.learned.as_ref().map(|own| own.value.text.clone());

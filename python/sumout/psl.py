@@ -91,17 +91,25 @@ class Program:
         """The model of one split, with the weights as written. Its atoms are named like `FRIEND(a,b)`."""
         return Model._of(self._native.ground(phase, options))
 
-    def run(self, *, marginals: bool = False, learn: bool | None = None, **options: Unpack[Options]) -> Run:
+    def run(
+        self,
+        *,
+        marginals: bool = False,
+        likelihood_gain: bool = False,
+        learn: bool | None = None,
+        **options: Unpack[Options],
+    ) -> Run:
         """Learns the weights, infers the targets and scores them, as `sumout psl` does.
 
         By default it learns if something is for the phase `learn`. With `marginals`, it finds posteriors too.
+        `likelihood_gain` finds how much learning raised the log-likelihood of the inference split's truth.
         """
         project = self._native.copy()
         if learn is not None:
             project.set_option("runtime.learn", str(bool(learn)).lower())
         if marginals or self._targets:
             project.set_option("runtime.inference", "true")
-        return Run(*project.run(marginals, options), self._targets)
+        return Run(*project.run(marginals, likelihood_gain, options), self._targets)
 
 
 class Run(Answer, Mapping[str, Any]):
@@ -116,6 +124,7 @@ class Run(Answer, Mapping[str, Any]):
     evaluations = Field[list[dict[str, Any]] | None](
         "The figures of each evaluator, `of` the map or the mean."
     )
+    likelihood_gain = Field[dict[str, Any] | None]("What learning added to the truth's log-likelihood.")
     ground_rules = Field[int | None]("PSL's count of them.")
     energy = Field[float | None]("The least weighted sum of the losses.")
     gap = Field[float | None]("How far that may be from the least.")

@@ -69,16 +69,17 @@ def test_a_program_from_tables(table):
 
 
 def test_a_project_runs_as_the_command_does():
-    theirs = json.loads(command("psl", EXAMPLES / "reviews.yaml", "--json", "--no-learn"))
-    run = sumout.Program.load(EXAMPLES / "reviews.yaml").run(learn=False)
+    theirs = json.loads(command("psl", EXAMPLES / "reviews.yaml", "--json"))
+    run = sumout.Program.load(EXAMPLES / "reviews.yaml").run()
     assert (run.learned, run.evaluations, run.energy) == (
-        None,
+        theirs["learned"],
         theirs["evaluations"],
         theirs["energy"],
     )
     assert {f"FAKE({name})": value for name, value in run["Fake"].to_numpy()}.items() <= theirs[
         "assignment"
     ].items()
+    assert run.model.parameters["w1"] == run.learned[0]["weight"] != 2
     assert sumout.load(EXAMPLES / "reviews.yaml").parameters["w1"] == 2
 
 
