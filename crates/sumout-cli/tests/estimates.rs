@@ -28,3 +28,32 @@ fn an_estimate_has_errors_and_diagnostics_and_survives_the_time_limit() {
         assert_eq!(ask(method, &["--precision", "0"]).status.code(), Some(2));
     }
 }
+
+#[test]
+fn each_atom_of_a_hinge_loss_model_has_its_own_accuracy() {
+    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/reviews.yaml");
+    let ask = |words: &[&str]| -> Value {
+        let output = Command::new(env!("CARGO_BIN_EXE_sumout")).args(words).args([model, "--json"]).output();
+        serde_json::from_slice(&output.unwrap().stdout).unwrap()
+    };
+    let (exact, sampled, best) =
+        (ask(&["marginals"]), ask(&["marginals", "--method", "sampling"]), ask(&["map"]));
+    assert!(exact["log_z"].is_f64() && sampled["log_z"].is_null());
+    assert!(
+        best["gap"].as_f64().unwrap() <= 1e-6
+            && best["energy"].as_f64() == best["log_score"].as_f64().map(|log| -log)
+    );
+    for (name, exact) in exact["marginals"].as_object().unwrap() {
+        let own = &sampled["marginals"][name];
+        let [mean, error, size, r_hat] =
+            ["mean", "std_error", "effective_sample_size", "r_hat"].map(|key| own[key].as_f64().unwrap());
+        assert_eq!((&exact["guarantee"], &own["guarantee"]), (&json!("exact"), &json!("estimate")));
+        assert!(
+            (mean - exact["mean"].as_f64().unwrap()).abs() < 5.0 * error
+                && error <= 0.01
+                && size >= 200.0
+                && r_hat <= 1.05
+        );
+        assert!(exact.get("std_error").is_none() && best["assignment"][name].is_f64());
+    }
+}

@@ -15,6 +15,9 @@ use super::{CHAINS, Lanes};
 /// The first of so many equal parts of a run is left out, as its warm-up.
 const WARM_UP: usize = 6;
 
+/// Errors are widened by so much, since a run stops when they are small by chance.
+const CAUTION: f64 = 1.05;
+
 /// Fewer draws give no quantiles.
 const FEWEST_DRAWS: usize = 80;
 
@@ -156,6 +159,7 @@ impl Tally {
             pulls.iter_mut().for_each(|own| *own /= spread);
             summary.error = spread / Mixing::of_halves(&pulls, count / 2).effective_size.sqrt();
             summary.effective_size = variance / summary.error.powi(2);
+            summary.error *= CAUTION;
         }
         summary
     }

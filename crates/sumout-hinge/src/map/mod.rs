@@ -261,5 +261,10 @@ fn follow_path(standing: &mut Standing<'_>, ordering: Ordering, aim: Tolerance, 
         ends.iter().copied().find(|end| (x - end).abs() < near).unwrap_or(x)
     };
     let snapped: Vec<_> = method.point.iter().zip(&block.bounds).map(snap).collect();
-    standing.offer(&snapped, &method.multipliers);
+    let mut neater = Standing::new(block);
+    neater.offer(&snapped, &method.multipliers);
+    neater.bound = neater.bound.max(standing.bound);
+    if !neater.point.is_empty() && (neater.energy < standing.energy || neater.meets(aim)) {
+        *standing = neater;
+    }
 }

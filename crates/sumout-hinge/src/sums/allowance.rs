@@ -7,13 +7,16 @@ use sumout_model::{Method, Result};
 use super::Sums;
 
 /// The predicted seconds that exact integration may take if it answers the whole question, and if chains must run anyway.
-const WHOLE: f64 = 2.0;
+const WHOLE: f64 = 6.0;
 const PARTLY: f64 = 0.4;
+
+/// What the groups share beyond their predictions, if all are tried.
+const SPARE: f64 = 1.0;
 
 /// The predicted seconds for each row of a forest.
 const ROW_COST: f64 = 4e-4;
 
-/// With cycles, each further degree of freedom multiplies that by so much, and squares do by so much.
+/// With cycles, each further degree of freedom multiplies that by so much, and with squares by so much more.
 const GROWTH: f64 = 5.0;
 const SQUARES: f64 = 8.0;
 
@@ -45,7 +48,7 @@ impl Sums<'_> {
         order.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
         // The cost of queries and conditions is not predicted, so each group gets a share of what is spare.
         let (mut left, spare) =
-            if total <= WHOLE { (f64::INFINITY, 0.5 * WHOLE / groups.len() as f64) } else { (PARTLY, 0.0) };
+            if total <= WHOLE { (f64::INFINITY, SPARE / groups.len() as f64) } else { (PARTLY, 0.0) };
         for at in order {
             left -= costs[at];
             if left >= 0.0 {
@@ -58,7 +61,7 @@ impl Sums<'_> {
     fn cost(&self, component: usize, need: Need) -> Result<f64> {
         if self.split.reals[component].len() == 1 {
             return Ok(0.0);
-        } else if ROW_COST * self.split.grounds[component].len() as f64 > 4.0 * WHOLE {
+        } else if ROW_COST * self.split.grounds[component].len() as f64 > 2.0 * WHOLE {
             return Ok(f64::INFINITY);
         }
         self.budget.check()?;
@@ -79,8 +82,9 @@ impl Sums<'_> {
         {
             forest * if freedom < part.reals.len() { 2.0 } else { 1.0 }
         } else {
-            let squares = if block.losses.iter().any(|loss| loss.curve != [0.0; 2]) { SQUARES } else { 1.0 };
-            forest * GROWTH.powf((freedom - 1) as f64) * squares
+            let squares: f64 =
+                if block.losses.iter().any(|loss| loss.curve != [0.0; 2]) { SQUARES } else { 1.0 };
+            forest * GROWTH.powf((freedom - 1) as f64) * squares.powf((freedom - 2) as f64)
                 / if need == Need::Marginals { 1.0 } else { QUANTILES }
         })
     }
