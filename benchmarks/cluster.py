@@ -58,8 +58,8 @@ def best(job: Job, client: Any, repeats: int) -> tuple[float, object]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m benchmarks.cluster", description=__doc__)
-    parser.add_argument("--side", type=int, default=25, help="of the grid; default: 25")
-    parser.add_argument("--rows", type=int, default=3000, help="default: 3000")
+    parser.add_argument("--side", type=int, default=22, help="of the grid; default: 22")
+    parser.add_argument("--rows", type=int, default=500, help="default: 500")
     parser.add_argument("--repeats", type=int, default=2, help="runs, of which the best counts; default: 2")
     options = parser.parse_args()
     jobs = {"slices": slices(options.side), "rows": rows(options.rows)}
