@@ -1,15 +1,17 @@
 //! Weights in which parameters and variables do not separate, such as `1 + a * x` or a mixture.
 //!
 //! Every row must be read again in each pass. Under the model, the mean of `g' / g` is no question that an engine can
-//! take. But Z is linear in `g`, so the Z with `g + c * g'` in its place gives that mean with no approximation, at
-//! the cost of one more Z for each parameter in each such weight.
+//! take if `g` is such a sum. The derivative of the log of Z is then a central difference, good to about 1e-9.
 
 use sumout_compile::Evaluator;
 use sumout_hybrid::Scaled;
-use sumout_model::{Budget, Error, Evidence, Model, Node, Result};
+use sumout_model::{Budget, Evidence, Model, Result, to_f64};
 
 use crate::family::{Family, decimal};
 use crate::point::Point;
+
+/// Half a difference changes the log of the weight by about this.
+const STEP: f64 = 1e-4;
 
 /// The entangled weights of a model whose parameters have values.
 pub(crate) struct Scorer<'a> {
@@ -42,45 +44,44 @@ impl<'a> Scorer<'a> {
         log
     }
 
-    /// For each parameter of each weight, a model with a multiple of the derivative added to the weight. The
-    /// multiple makes that a small change at the given points, so that nothing cancels.
-    pub fn variants<'p>(
+    /// For each parameter that is differenced, the model on both sides. The step is set by the size of the derivative
+    /// at some points.
+    pub fn differences<'p>(
         &self,
-        bound: &Model,
+        at: &[f64],
         points: impl Iterator<Item = &'p [f64]>,
-    ) -> Result<Vec<Variant>> {
-        let slots = self
-            .family
-            .entangled
-            .iter()
-            .flat_map(|own| own.derivatives.iter().map(|slot| (own.weight, *slot)));
-        let (mut sizes, mut count, mut scratch) = (vec![0.0; slots.clone().count()], 0.0, Vec::new());
+    ) -> Result<Vec<Difference>> {
+        let (mut sizes, mut count, mut scratch) = (vec![0.0; at.len()], 0.0, Vec::new());
         for point in points {
-            let mut sizes = sizes.iter_mut();
-            self.read(point, &mut scratch, |_, slope| {
-                sizes.next().into_iter().filter(|_| slope.is_finite()).for_each(|size| *size += slope.abs());
+            self.read(point, &mut scratch, |at, slope| {
+                sizes[at] += if slope.is_finite() { slope.abs() } else { 0.0 }
             });
             count += 1.0;
         }
-        let variant = |((weight, (parameter, derivative)), size): ((usize, (usize, _)), f64)| {
-            let multiple = if size > 0.0 { (count / size / 16.0).log2().round().exp2() } else { 0.0625 };
-            let mut model = bound.clone();
-            let number = model.expressions.number(decimal(multiple).map_err(|_| undefined())?);
-            let change = model.expressions.add(Node::Product(&[number, derivative]))?;
-            model.weights[weight] = model.expressions.add(Node::Sum(&[bound.weights[weight], change]))?;
-            Ok(Variant { model, parameter, multiple })
+        let difference = |&parameter: &usize| {
+            let value = at[parameter];
+            // A parameter that the rows do not feel yet may still be near an edge, as a share or a scale is.
+            let step = STEP
+                * (count / sizes[parameter])
+                    .min(if value == 0.0 { 1.0 } else { 100.0 * value.abs() }.max(1e-3));
+            let ends = [-1.0, 1.0].map(|side| value + side * step.max(1e-12 * value.abs()));
+            let side = |end: f64| {
+                self.family
+                    .bind(&self.family.model, &[&at[..parameter], &[end], &at[parameter + 1..]].concat())
+            };
+            Ok(Difference {
+                sides: [side(ends[0])?, side(ends[1])?],
+                parameter,
+                width: to_f64(&(decimal(ends[1])? - decimal(ends[0])?)),
+            })
         };
-        slots.zip(sizes).map(variant).collect()
+        self.family.differenced.iter().map(difference).collect()
     }
 }
 
-/// A model whose Z, over that of the original, is 1 plus `multiple` times a derivative in `parameter`.
-pub(crate) struct Variant {
-    pub model: Model,
+/// A model with one parameter lower and higher, by `width` in all.
+pub(crate) struct Difference {
+    pub sides: [Model; 2],
     pub parameter: usize,
-    pub multiple: f64,
-}
-
-fn undefined() -> Error {
-    Error::NoAnswer("the derivative of a weight is undefined".to_owned())
+    pub width: f64,
 }

@@ -19,6 +19,7 @@ pub(crate) struct Exact<'a> {
     pub known: Option<(Vec<f64>, Tally)>,
     /// How long the first pass took.
     pub first: Option<Duration>,
+    pub magnitude: f64,
 }
 
 impl Likelihood for Exact<'_> {
@@ -37,6 +38,8 @@ impl Likelihood for Exact<'_> {
             None => self.passes.whole(&bound)?,
         };
         let mut tally = self.passes.rows(self.rows, &bound)?;
+        let terms = tally.statistics.iter().zip(&bound.natural.values).filter(|own| *own.0 != 0.0);
+        self.magnitude = terms.map(|(own, by)| (own * by).abs()).sum();
         tally.add(-self.rows(), &whole);
         self.first.get_or_insert(started.elapsed());
         Ok(tally.value(&bound.natural, point.len()))
@@ -44,6 +47,10 @@ impl Likelihood for Exact<'_> {
 
     fn metric(&self, point: &[f64]) -> Result<Matrix> {
         self.passes.metric(point, self.rows.data)
+    }
+
+    fn magnitude(&self) -> f64 {
+        self.magnitude
     }
 
     fn least_scale(&self) -> f64 {

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use sumout_model::{Budget, Error, Result, Scores};
+use rustc_hash::FxHashSet;
+use sumout_model::{Budget, Error, Result, Scores, TableRef};
 
 use crate::entries;
 use crate::family::Natural;
@@ -21,7 +22,7 @@ const CONVERGED: f64 = 2e-7;
 const GROWING: f64 = 1.001;
 /// No entry falls below this during EM, and one that ends near it is zero.
 const LEAST: f64 = 1e-60;
-/// The share of a starting table that is made uniform, or random.
+/// The share of a starting table that is made uniform.
 const BLUR: f64 = 0.05;
 
 /// One distribution over the states of a child.
@@ -132,7 +133,7 @@ impl<'a> Network<'a> {
         })
     }
 
-    /// EM never leaves a zero, nor a start in which the states of a hidden variable are alike. So zeros are kept only
+    /// EM never leaves a zero, nor a start in which two states of a parent are alike, so equal rows are shaken. Zeros are kept only
     /// beside a hidden variable, where they give its states their meaning, and only if the data allows them.
     fn first_step(&mut self) -> Result<Step> {
         let (model, seen) = (&self.passes.family.model, &self.rows.data.last_seen);
@@ -141,26 +142,27 @@ impl<'a> Network<'a> {
             .iter()
             .map(|table| table.scope.iter().any(|own| seen[own.index()].is_nan()))
             .collect();
-        let has_hidden_parent = |table: sumout_model::TableRef<'_>| {
-            table.scope.iter().rev().skip(1).any(|own| seen[own.index()].is_nan())
-        };
-        let is_alike = |table: sumout_model::TableRef<'_>| {
+        let is_alike = |table: TableRef<'_>| {
             let width =
                 table.scope.last().and_then(|&child| model.variables.states(child)).unwrap_or(1) as usize;
-            has_hidden_parent(table) && table.values.chunks(width).all(|row| row == &table.values[..width])
+            let mut known = FxHashSet::default();
+            !table
+                .values
+                .chunks(width)
+                .all(|row| known.insert(row.iter().map(|entry| entry.to_bits()).collect::<Vec<_>>()))
         };
         let is_alike: Vec<_> = model.tables.iter().map(is_alike).collect();
         let blurred = |keeps_zeros: bool| {
             let (mut entries, mut random) =
                 (self.start.clone(), Xoshiro256PlusPlus::seed_from_u64(self.budget.seed));
-            for row in
-                self.layout.iter().filter(|row| is_alike[row.table] || !(keeps_zeros && is_hidden[row.table]))
-            {
-                let own = &mut entries[row.entries.clone()];
+            for row in &self.layout {
+                let (own, keeps_zeros) =
+                    (&mut entries[row.entries.clone()], keeps_zeros && is_hidden[row.table]);
                 let share = BLUR / own.len() as f64;
-                own.iter_mut().for_each(|entry| {
-                    *entry += share * if is_alike[row.table] { 8.0 * random.random::<f64>() } else { 1.0 }
-                });
+                for entry in own.iter_mut() {
+                    *entry += if keeps_zeros { 0.0 } else { share };
+                    *entry *= if is_alike[row.table] { 1.0 + 0.3 * random.random::<f64>() } else { 1.0 };
+                }
                 normalise(own);
             }
             entries
@@ -225,7 +227,7 @@ impl<'a> Network<'a> {
     fn expect(&mut self, entries: Vec<f64>) -> Result<Step> {
         self.budget.check()?;
         if self.used_passes >= self.max_passes {
-            return Err(out_of_passes(self.max_passes));
+            return Err(out_of_passes());
         }
         self.used_passes += 1;
         let counts =

@@ -8,13 +8,16 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use sumout_model::{Cases, Error, Result, VarId, Variables};
 
 use crate::data::Data;
-use crate::optimiser::{MAX_DENSE, Scatter, Whitening};
+use crate::optimiser::{MAX_DENSE, Matrix, Scatter, Whitening, add_multiple, dot, norm};
 use crate::passes::Passes;
 
 /// The middles, in half ranges, past which a square is left whole, and past which features are tested.
 const FAR: (f64, f64) = (300.0, 10.0);
 /// A feature is lost among the others if less than this share of its variance is its own.
-const LOST: f64 = 1e-9;
+const LOST: f64 = 1e-11;
+
+/// The most parameters whose features are tested on the rows themselves.
+const MOST_TESTED: usize = 300;
 
 /// The middle of some values and half their range, if any is a number.
 fn extent(values: impl Iterator<Item = f64> + Clone) -> Option<(f64, f64)> {
@@ -81,7 +84,7 @@ pub(crate) fn check(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Result<(
     };
     let narrow = covariance(false);
     let varying: Vec<_> = (0..point.len()).filter(|&at| narrow.get(at, at) > 0.0).collect();
-    let rank = |matrix: &crate::Matrix| Whitening::of(&matrix.restricted(&varying), LOST).rank;
+    let rank = |matrix: &Matrix| Whitening::of(&matrix.restricted(&varying), LOST).rank;
     if rank(&narrow) == varying.len() || rank(&narrow) >= rank(&covariance(true)) {
         return Ok(());
     }
@@ -94,4 +97,39 @@ pub(crate) fn check(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Result<(
          `({name} {} {centre})` in its place in the weights",
         if middle > 0.0 { "-" } else { "+" }
     )))
+}
+
+/// An optimiser's verdict that there is no maximum, unless the data's features are nearly dependent, though not quite.
+/// It cannot then be trusted.
+pub(crate) fn doubt(passes: &Passes<'_>, data: &Data, point: &[f64], verdict: Error) -> Error {
+    let is_runaway = matches!(&verdict, Error::NoAnswer(reason) if reason.contains("no maximum"));
+    let is_tested = is_runaway && passes.family.is_linear() && point.len() <= MOST_TESTED;
+    let Some(bound) = is_tested.then(|| passes.bind(point, data).ok()).flatten() else { return verdict };
+    let (mut columns, reader) =
+        (vec![Vec::new(); point.len()], passes.features.reader_of(&passes.family.model, |_| true));
+    passes.scores(&bound, data.sample.rows(), &reader, |score| {
+        columns.iter_mut().zip(score).for_each(|(column, own)| column.push(*own))
+    });
+    // Gram and Schmidt on the rows resolves twice the digits that their covariance does.
+    let rows = columns.first().map_or(0, Vec::len);
+    let mut basis = vec![vec![(rows as f64).sqrt().recip(); rows]];
+    for mut column in columns {
+        let size = norm(&column);
+        for axis in basis.iter().chain(&basis) {
+            let along = dot(axis, &column);
+            add_multiple(&mut column, -along, axis);
+        }
+        match norm(&column) {
+            left if left <= 1e-13 * size => {}
+            left if left < 1e-5 * size => {
+                return Error::Unsupported(
+                    "the features are so nearly dependent in the data that doubles cannot find the maximum; write each \
+                     real as `(x - centre)` in the weights, with the centre of the rows that the weight applies to"
+                        .to_owned(),
+                );
+            }
+            left => basis.push(column.iter().map(|own| own / left).collect()),
+        }
+    }
+    verdict
 }

@@ -11,7 +11,7 @@ use sumout_model::{
 use crate::choices::Choices;
 use crate::data::Data;
 use crate::engine::Engine;
-use crate::entangled::{Scorer, Variant};
+use crate::entangled::{Difference, Scorer};
 use crate::entries;
 use crate::family::{Family, Natural};
 use crate::features::Features;
@@ -46,7 +46,7 @@ pub(crate) struct Bound<'a> {
     pub budget: Budget,
     model: OnceLock<Result<Model>>,
     pub scorer: Option<Scorer<'a>>,
-    variants: Vec<Variant>,
+    differences: Vec<Difference>,
 }
 
 impl Bound<'_> {
@@ -84,7 +84,7 @@ impl<'a> Passes<'a> {
         if !self.family.entangled.is_empty() {
             let model = self.model(&bound)?;
             let scorer = Scorer::new(self.family, model, &self.budget)?;
-            bound.variants = scorer.variants(model, data.sample.rows().take(256))?;
+            bound.differences = scorer.differences(point, data.sample.rows().take(256))?;
             bound.scorer = Some(scorer);
         }
         Ok(bound)
@@ -97,7 +97,7 @@ impl<'a> Passes<'a> {
             budget: self.budget.clone(),
             model: OnceLock::new(),
             scorer: None,
-            variants: Vec::new(),
+            differences: Vec::new(),
         }
     }
 
@@ -251,13 +251,24 @@ impl<'a> Passes<'a> {
         if evidence.is_empty() {
             *self.method.lock().unwrap_or_else(PoisonError::into_inner) = answer.method;
         }
-        let (Mass { log, sign, .. }, statistics) = self.note(answer, bound);
-        let mut entangled = vec![0.0; if bound.variants.is_empty() { 0 } else { bound.point.len() }];
-        for Variant { model, parameter, multiple } in bound.variants.iter().filter(|_| sign != 0) {
-            let mass = self.note(self.engine.mass(model, evidence, None, budget)?, bound);
-            entangled[*parameter] += (f64::from(mass.sign) * (mass.log - log).exp() - 1.0) / multiple;
+        let (Mass { log, sign, .. }, mut statistics) = self.note(answer, bound);
+        if sign == 0 {
+            return Ok(None);
         }
-        Ok((sign != 0).then_some(Tally { log, statistics, entangled }))
+        let mut entangled = vec![0.0; if bound.scorer.is_some() { bound.point.len() } else { 0 }];
+        let scores = statistics.split_off(self.family.statistics);
+        self.family.scores.iter().zip(scores).for_each(|(&(at, _), score)| entangled[at] += score);
+        if !bound.differences.is_empty() {
+            // A difference is the whole derivative, so what the statistics will add is taken off.
+            let mut separable = vec![0.0; entangled.len()];
+            bound.natural.add_gradient(&statistics, &mut separable);
+            for Difference { sides, parameter, width } in &bound.differences {
+                let log =
+                    |side| Result::Ok(self.note(self.engine.mass(side, evidence, None, budget)?, bound).log);
+                entangled[*parameter] = (log(&sides[1])? - log(&sides[0])?) / width - separable[*parameter];
+            }
+        }
+        Ok(Some(Tally { log, statistics, entangled }))
     }
 
     fn note<T>(&self, answer: Answer<T>, bound: &Bound<'_>) -> T {

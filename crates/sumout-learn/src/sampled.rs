@@ -4,7 +4,7 @@
 //! How far the chains' means differ says what their draws are worth.
 
 use sumout_compile::Substitution;
-use sumout_model::{Diagnostics, Evidence, Result};
+use sumout_model::{Budget, Diagnostics, Evidence, Result};
 use sumout_sample::Persistent;
 
 use crate::optimiser::{MAX_DENSE, Matrix, Sampled, Scatter, Slope};
@@ -20,6 +20,7 @@ const STEP: f64 = 1e-4;
 pub(crate) struct Chains<'a> {
     passes: &'a Passes<'a>,
     rows: &'a Rows<'a>,
+    budget: Budget,
     chains: Persistent,
     /// The missing information, and the effort at which it was measured.
     missing: Option<(usize, Matrix)>,
@@ -30,10 +31,18 @@ pub(crate) struct Chains<'a> {
 }
 
 impl<'a> Chains<'a> {
-    pub fn new(passes: &'a Passes<'a>, rows: &'a Rows<'a>) -> Self {
+    pub fn new(passes: &'a Passes<'a>, rows: &'a Rows<'a>, budget: Budget) -> Self {
         let diagnostics =
             Diagnostics { estimator: "gibbs", replicates: 0, effective_sample_size: 0.0, r_hat: None };
-        Self { passes, rows, chains: Persistent::default(), missing: None, extremes: Vec::new(), diagnostics }
+        Self {
+            passes,
+            rows,
+            budget,
+            chains: Persistent::default(),
+            missing: None,
+            extremes: Vec::new(),
+            diagnostics,
+        }
     }
 
     /// The parameters whose feature the data has only at an end of all that was drawn, with that end's sign.
@@ -59,7 +68,7 @@ impl<'a> Chains<'a> {
         self.extremes.resize(size, [f64::INFINITY, f64::NEG_INFINITY]);
         let batch = BATCH / model.variables.len().max(1);
         let sampled = substitution.as_ref().map_or(model, |own| &own.model);
-        self.chains.run(sampled, effort * least, batch, &passes.budget, |chain, points| {
+        self.chains.run(sampled, effort * least, batch, &self.budget, |chain, points| {
             for point in points.iter_mut() {
                 passes.features.defined().for_each(|(real, _)| point[real.index()] = f64::NAN);
                 passes.features.define(point, &mut scratch);

@@ -98,13 +98,30 @@ impl Study {
             )));
         }
         let passes = Passes::new(&self.family, &self.features, &self.queries, engine, budget)?;
-        Exact { passes: &passes, rows: &passes.prepare(&self.data)?, known: None, first: None }.at(point)
+        Exact {
+            passes: &passes,
+            rows: &passes.prepare(&self.data)?,
+            known: None,
+            first: None,
+            magnitude: 0.0,
+        }
+        .at(point)
     }
 
     /// Fits the model. `settings` say whether gradients may or must be sampled, and how precisely.
     pub fn fit(mut self, engine: &dyn Engine, settings: Settings, budget: &Budget) -> Result<Answer<Fit>> {
         if let Some(empty) = [&self.data].into_iter().chain(&self.held_out).find(|data| data.rows == 0) {
             return Err(empty.empty());
+        }
+        if self.is_network && settings.method == Some(Method::Sampling) {
+            return Err(Error::Unsupported(
+                "the method `sampling` does not apply: a Bayesian network has no Z to sample".to_owned(),
+            ));
+        }
+        if settings.exact && (self.training.pseudo_likelihood || settings.method == Some(Method::Sampling)) {
+            return Err(Error::invalid(
+                "an exact answer was asked for, but a pseudo-likelihood or sampling gives an estimate",
+            ));
         }
         let started = Instant::now();
         budget.begin("planning", 0.0);
@@ -187,7 +204,15 @@ impl Study {
         };
         let (limited, is_forced) = (budget.share(OPTIMISER), settings.method == Some(Method::Sampling));
         if training.pseudo_likelihood {
-            let found = maximise(&mut Pseudo::new(passes, &self.data)?, goal, &limited)?;
+            let found =
+                maximise(&mut Pseudo::new(passes, &self.data)?, goal, &limited).map_err(
+                    |error| match error {
+                        Error::NoAnswer(reason) => {
+                            Error::NoAnswer(reason.replace("the likelihood", "the pseudo-likelihood"))
+                        }
+                        other => other,
+                    },
+                )?;
             let mut answer = self.conclude(passes, rows, &found, false)?;
             (answer.method, answer.guarantee) = (Method::PseudoLikelihood, Guarantee::Estimate);
             answer.value.log_pseudo_likelihood = found.log;
@@ -195,7 +220,7 @@ impl Study {
         }
         let trial =
             passes.budget.share(if settings.exact || settings.method.is_some() { 1.0 } else { ONE_PASS });
-        let started = Instant::now();
+        let (started, trial_end) = (Instant::now(), trial.clone());
         let probe = passes.general_point(&start, &self.data)?;
         let first = (!is_forced)
             .then(|| passes.bind(&probe, &self.data).and_then(|bound| passes.whole(&bound.within(trial))));
@@ -204,10 +229,10 @@ impl Study {
                 if reason.is_out_of_budget() && !settings.exact && settings.method.is_none() =>
             {
                 budget.check()?;
-                Some(
-                    format!("exact inference is out of reach, so the gradients are sampled: {reason}")
-                        .replace(", with no answer", ""),
-                )
+                let cause = trial_end
+                    .check()
+                    .map_or("one pass takes too much of the time limit".to_owned(), |()| reason.to_string());
+                Some(format!("exact inference is out of reach, so the gradients are sampled: {cause}"))
             }
             Some(Err(error)) if !matches!(error, Error::NoAnswer(_)) => return Err(error),
             Some(whole) => {
@@ -215,27 +240,38 @@ impl Study {
                 let taken = Some(started.elapsed()).filter(|_| self.data.partial.len() == 0);
                 let probes = usize::from(probe != start);
                 let goal = Goal { max_passes: (goal.max_passes - probes).max(1), ..goal };
-                let mut found = maximise(&mut Exact { passes, rows, known, first: taken }, goal, &limited)?;
+                let mut found = maximise(
+                    &mut Exact { passes, rows, known, first: taken, magnitude: 0.0 },
+                    goal,
+                    &limited,
+                )
+                .map_err(|verdict| offsets::doubt(passes, &self.data, &start, verdict))?;
                 found.passes += probes;
                 return self.conclude(passes, rows, &found, true);
             }
             None => None,
         };
-        let (mut chains, count) = (Chains::new(passes, rows), self.data.rows as f64);
+        let (mut chains, count) = (Chains::new(passes, rows, limited.quiet()), self.data.rows as f64);
         let noise = settings
             .precision
             .map_or(NOISE.0.max(count * NOISE.1), |precision| count * precision * precision);
-        let found = ascend(&mut chains, goal, noise, &limited)?;
+        let mut found = ascend(&mut chains, goal, noise, &limited)?;
+        let doubt = poor_mixing(
+            chains.diagnostics.r_hat,
+            "the parameters may be far off, and have no standard errors",
+        );
+        if doubt.is_some() {
+            found.converged = false;
+            found.std_errors.fill(None);
+        }
         let runaways = chains.runaways();
         if !runaways.is_empty() && training.l1 + training.l2 == 0.0 && !family.learns_tables() {
-            return Err(goal.runaway(&runaways));
+            return Err(goal.runaway(&runaways, true));
         }
         let mut answer = self.conclude(passes, rows, &found, false)?;
         (answer.method, answer.guarantee, answer.diagnostics) =
             (Method::Sampling, Guarantee::Estimate, Some(chains.diagnostics));
-        answer.warnings.extend(
-            reason.into_iter().chain(poor_mixing(chains.diagnostics.r_hat, "the parameters may be biased")),
-        );
+        answer.warnings.extend(reason.into_iter().chain(doubt));
         Ok(answer)
     }
 

@@ -3,6 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use sumout_model::{ExprId, Expressions, Node, Result};
 
+use super::separation::Contents;
+
 /// The derivative in each parameter that the value of a term depends on. Conditions count as constant.
 pub(crate) fn derivatives(store: &mut Expressions, term: ExprId) -> Result<Vec<(usize, ExprId)>> {
     let mut found = Vec::new();
@@ -11,6 +13,24 @@ pub(crate) fn derivatives(store: &mut Expressions, term: ExprId) -> Result<Vec<(
         found.extend(derivative.map(|derivative| (parameter as usize, derivative)));
     }
     Ok(found)
+}
+
+/// The same for the log of a term. `None` if it has a sum of both parameters and variables as a factor, which would
+/// put variables in a divisor.
+pub(crate) fn log_derivatives(
+    store: &mut Expressions,
+    contents: &[Contents],
+    term: ExprId,
+) -> Result<Option<Vec<(usize, ExprId)>>> {
+    let mut found = Vec::new();
+    for parameter in parameters_in(store, term) {
+        let mut differentiator = Differentiator { store, parameter, known: FxHashMap::default() };
+        let Some(derivative) = differentiator.of_log(term, contents, &mut FxHashMap::default())? else {
+            return Ok(None);
+        };
+        found.push((parameter as usize, derivative));
+    }
+    Ok(Some(found))
 }
 
 /// Sorted.
@@ -33,6 +53,41 @@ struct Differentiator<'a> {
 }
 
 impl Differentiator<'_> {
+    fn of_log(
+        &mut self,
+        term: ExprId,
+        contents: &[Contents],
+        known: &mut FxHashMap<ExprId, ExprId>,
+    ) -> Result<Option<ExprId>> {
+        let (zero, operands) = (self.store.number(0), self.store.operands(term).to_vec());
+        let Some(slope) = self.of(term)? else { return Ok(Some(zero)) };
+        if let Some(&done) = known.get(&term) {
+            return Ok(Some(done));
+        }
+        let inner = match self.store.node(term) {
+            Node::Exp(exponent) => return self.of(exponent),
+            _ if !contents[term.index()].variables => {
+                let inverse = self.store.add(Node::Power(term, -1))?;
+                return self.store.add(Node::Product(&[slope, inverse])).map(Some);
+            }
+            Node::Product(_) | Node::Power(..) => &operands[..],
+            Node::Ite(..) => &operands[1..],
+            _ => return Ok(None),
+        };
+        let inner =
+            inner.iter().map(|&own| self.of_log(own, contents, known)).collect::<Result<Option<Vec<_>>>>()?;
+        let Some(inner) = inner else { return Ok(None) };
+        let done = match self.store.node(term) {
+            Node::Power(_, exponent) => {
+                let times = self.store.number(exponent);
+                self.store.add(Node::Product(&[times, inner[0]]))?
+            }
+            Node::Ite(condition, ..) => self.store.add(Node::Ite(condition, inner[0], inner[1]))?,
+            _ => self.store.add(Node::Sum(&inner))?,
+        };
+        Ok(Some(*known.entry(term).or_insert(done)))
+    }
+
     /// `None` for zero.
     fn of(&mut self, term: ExprId) -> Result<Option<ExprId>> {
         if let Some(&known) = self.known.get(&term) {

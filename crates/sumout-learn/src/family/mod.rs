@@ -7,6 +7,8 @@
 mod derivative;
 mod separation;
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use sumout_compile::{Evaluator, Lanes};
@@ -16,7 +18,7 @@ use sumout_model::{
     to_f64,
 };
 
-use self::derivative::{derivatives, parameters_in};
+use self::derivative::{derivatives, log_derivatives, parameters_in};
 use self::separation::{Coefficient, Contents, Separator};
 
 /// A weight that does not separate.
@@ -42,6 +44,10 @@ pub(crate) struct Family {
     /// The addends of each statistic that is a term.
     pub summands: Vec<Vec<ExprId>>,
     pub entangled: Vec<Entangled>,
+    /// A parameter with the derivative in it of an entangled weight's log, where that is a term that engines take.
+    pub scores: Vec<(usize, ExprId)>,
+    /// The parameters of the other entangled weights.
+    pub differenced: BTreeSet<usize>,
     /// If the tables are learned, the statistic of each one's first entry.
     pub table_starts: Option<Vec<usize>>,
     pub statistics: usize,
@@ -84,6 +90,8 @@ impl Family {
             fixed: Vec::new(),
             summands: Vec::new(),
             entangled: Vec::new(),
+            scores: Vec::new(),
+            differenced: BTreeSet::new(),
             table_starts: None,
             statistics: 0,
             linear: Vec::new(),
@@ -128,7 +136,12 @@ impl Family {
             };
             let Some(parts) = parts.filter(|parts| multiplies_out || parts.summands.iter().all(is_plain))
             else {
-                self.entangled.push(Entangled { weight: position, derivatives: derivatives(store, weight)? });
+                let derivatives = derivatives(store, weight)?;
+                match log_derivatives(store, &contents, weight)? {
+                    Some(scores) => self.scores.extend(scores),
+                    None => self.differenced.extend(derivatives.iter().map(|own| own.0)),
+                }
+                self.entangled.push(Entangled { weight: position, derivatives });
                 continue;
             };
             self.fixed.extend(parts.fixed);
@@ -209,13 +222,16 @@ impl Family {
         )
     }
 
-    /// Each statistic that is a term, as a question.
+    /// Each statistic that is a term, and then each score, as a question.
     pub fn queries(&mut self) -> Result<Vec<Query>> {
         let mut queries = Vec::new();
         for summands in &self.summands {
             let expression = self.model.expressions.add(Node::Sum(summands))?;
             queries.push(Query { label: "a feature".to_owned(), expression });
         }
+        queries.extend(
+            self.scores.iter().map(|own| Query { label: "a derivative".to_owned(), expression: own.1 }),
+        );
         Ok(queries)
     }
 

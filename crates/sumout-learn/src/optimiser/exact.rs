@@ -2,16 +2,16 @@
 //!
 //! A round descends by a quasi-Newton method, measures the information, and polishes by Newton's steps, whose length
 //! is the proof of convergence. As a rule there is one round. The information also shows a saddle, which is left,
-//! and flat directions. Those are either ones that the data cannot see, or ones along which the likelihood
-//! has been rising for ever; a look back and a look ahead tell which.
+//! and faint directions, which `faint` looks into.
 
 use sumout_model::{Budget, Error, Result};
 
+use super::faint::{FAR, Survey, Verdict};
 use super::flat::{Flat, largest, movers};
 use super::information::{Frame, Information};
 use super::matrix::{Matrix, moved, norm};
 use super::quasi_newton::{self, Coordinates};
-use super::tracker::{Tracker, Trial};
+use super::tracker::Tracker;
 use super::whitening::Whitening;
 use super::{Goal, Likelihood, MAX_DENSE, Maximum, proximal, stopped};
 
@@ -23,9 +23,10 @@ const ARRIVED: f64 = 1e-9;
 const CONVERGED: f64 = 3e-7;
 /// The information no longer holds after a step of this length in it.
 const STALE: f64 = 1e-3;
-/// Whitened curvatures up to this are flat.
-const FLOOR: f64 = 1e-7;
-const MAX_ROUNDS: usize = 40;
+const MAX_ROUNDS: usize = 100;
+/// From this round on, a scale need not have shrunk as far to count as collapsed.
+const LATE: usize = 12;
+const MAX_STALLS: usize = 6;
 const MAX_POLISHES: usize = 6;
 
 /// Maximises a penalised log-likelihood. If a limit stops it, the answer is the best so far.
@@ -61,34 +62,34 @@ struct Search<'a> {
     warnings: Vec<String>,
 }
 
-/// What some flat directions turn out to be.
-enum Verdict {
-    Unseen {
-        is_at_start: bool,
-    },
-    /// They curve after all, though by little.
-    Faint,
-}
-
 impl Search<'_> {
     fn run(&mut self) -> Result<()> {
-        let (goal, mut floor) = (self.tracker.goal, FLOOR);
-        let (mut metric, mut known) = (self.metric()?, None::<Information>);
-        let mut stalls = 0;
+        let (goal, mut stalls, mut milestone) = (self.tracker.goal, 0, self.tracker.goal.start.to_vec());
+        let (mut metric, mut known) = (self.metric()?, None::<Box<dyn Coordinates>>);
         for round in 0..MAX_ROUNDS {
             let before = self.tracker.current.clone();
             self.tracker.budget.begin("learning", 0.0);
-            let is_near =
-                self.descend(&metric, known.take().as_ref(), NEAR * (floor / FLOOR).sqrt(), round)?;
+            let is_near = self.descend(&metric, known.as_deref(), NEAR, round)?;
             if !goal.is_linear {
                 metric = self.metric()?;
             }
-            let has_stalled = self.tracker.current.cost >= before.cost - before.noise();
+            self.snap_to_kinks()?;
+            self.look_ahead(&mut milestone)?;
+            let has_stalled = self.tracker.current.cost >= before.cost - before.noise;
             stalls = if has_stalled { stalls + 1 } else { 0 };
-            if stalls > 3 {
+            if round >= LATE {
+                self.tracker.refuse_collapse(self.tracker.least_scale.cbrt())?;
+            }
+            if stalls > MAX_STALLS {
                 break;
             }
-            let frame = Frame::new(&self.tracker, &metric);
+            // What was measured last is the better frame if the point has hardly moved, and no kink has changed.
+            let is_alike =
+                has_stalled && !goal.penalty.has_kink() || self.tracker.current.point == before.point;
+            let frame = known
+                .take()
+                .filter(|_| is_alike)
+                .unwrap_or_else(|| Box::new(Frame::new(&self.tracker, &metric)));
             let size = frame.size();
             if !goal.std_errors || size > MAX_DENSE || !self.tracker.affords(size) {
                 if is_near && self.arrives(&metric, round, size)? {
@@ -96,31 +97,31 @@ impl Search<'_> {
                 }
                 continue;
             }
-            if !is_near && !has_stalled && !goal.is_linear {
-                continue;
-            }
             self.tracker.budget.begin("measuring errors", 0.0);
-            let Some(mut information) = Information::measure(&mut self.tracker, frame, floor, floor < FLOOR)?
-            else {
-                break;
-            };
+            let Some(information) = Information::measure(&mut self.tracker, frame)? else { break };
             if !self.tracker.likelihood.is_concave() && self.leaves_saddle(&information)? {
                 continue;
             }
-            if self.polish(&information)? {
-                let flat = information.flat(&self.units);
-                match self.judge(&flat, floor < FLOOR)? {
-                    Verdict::Unseen { is_at_start } if self.meets_kinks(&metric) => {
-                        return self.report(&information, &flat, is_at_start);
-                    }
-                    Verdict::Unseen { .. } => {}
-                    Verdict::Faint => {
-                        floor *= 1e-5;
-                        information = information.with_floor(floor);
-                    }
-                }
+            let has_settled = self.polish(&information)?;
+            // Far from the maximum a faint axis needs no verdict yet, unless it is what holds the descent up. At the
+            // maximum, a poor measurement is repeated in the frame that it gave.
+            if (!has_settled && !has_stalled) || (has_settled && !information.is_accurate() && stalls < 2) {
+                known = Some(Box::new(information));
+                continue;
             }
-            known = Some(information);
+            let flat = Flat::new(information.faint_axes().into_iter(), &self.units);
+            known = match Survey::new(&mut self.tracker, &information, &self.units).judge(&flat)? {
+                Verdict::Unseen { is_at_start } if has_settled && self.meets_kinks(&metric) => {
+                    self.tracker.refuse_collapse(self.tracker.least_scale.cbrt())?;
+                    return self.report(&information, &flat, is_at_start);
+                }
+                Verdict::Curved(curvatures) => Some(Box::new(information.rescaled(&curvatures))),
+                Verdict::Lower => {
+                    stalls = 0;
+                    None
+                }
+                _ => Some(Box::new(information)),
+            };
         }
         Err(self.failure())
     }
@@ -146,17 +147,23 @@ impl Search<'_> {
     fn descend(
         &mut self,
         metric: &Matrix,
-        known: Option<&Information>,
+        known: Option<&dyn Coordinates>,
         tolerance: f64,
         round: usize,
     ) -> Result<bool> {
-        let iterations = (60 + 4 * metric.size()).min(1000) * (1 + round / 4);
+        // Where the information will be measured, it is soon worth more than further steps in a poor frame.
+        let (goal, size) = (self.tracker.goal, metric.size());
+        let iterations =
+            match goal.std_errors && size <= MAX_DENSE && !goal.penalty.has_kink() && tolerance == NEAR {
+                true => 10 + 2 * size + if round == 0 { 20 + size } else { 0 },
+                false => (60 + 4 * size).min(1000) * (1 + round / 4),
+            };
         if self.tracker.goal.penalty.has_kink() {
             let tolerance = tolerance * 0.01f64.powi(round.min(2) as i32);
             return proximal::descend(&mut self.tracker, metric.clone(), tolerance.max(ARRIVED), iterations);
         }
         let frame = Frame::new(&self.tracker, metric);
-        let coordinates = known.map_or(&frame as &dyn Coordinates, |known| known);
+        let coordinates = known.unwrap_or(&frame);
         quasi_newton::descend(&mut self.tracker, coordinates, tolerance, iterations)?;
         Ok(norm(&coordinates.gradient(&self.tracker.current)) <= tolerance)
     }
@@ -166,8 +173,17 @@ impl Search<'_> {
         let (goal, near) = (self.tracker.goal, self.tracker.current.point.clone());
         let has_arrived = self.descend(metric, None, ARRIVED, round)?;
         let since = moved(&self.tracker.current.point, -1.0, &near);
-        if has_arrived && goal.penalty.is_none() && !goal.may_vanish && largest(&since, &self.units) > 1.0 {
-            return Err(goal.runaway(&movers(&since, &self.units)));
+        if has_arrived && goal.penalty.is_none() && largest(&since, &self.units) > 1.0 {
+            let movers = movers(&since, &self.units);
+            if !goal.may_vanish {
+                return Err(self.tracker.runaway(&movers));
+            }
+            let vanishing: Vec<_> = movers.iter().filter(|own| own.1 < 0.0).map(|own| own.0).collect();
+            self.warnings.push(format!(
+                "the maximum is a limit in which some states have no probability, so entries such as {} are only near \
+                 their own limits; an L2 penalty keeps them apart from 0",
+                goal.list(&vanishing[..vanishing.len().min(2)])
+            ));
         }
         if has_arrived && goal.penalty.is_none() && !goal.may_vanish {
             self.take_back_unseen()?;
@@ -197,8 +213,7 @@ impl Search<'_> {
         }
         let flat = Flat::new((whitening.rank..metric.size()).map(|axis| whitening.axis(axis)), &self.units);
         let back = moved(&here.point, -1.0, &flat.part_of(&moved(&here.point, -1.0, goal.start)));
-        if let Some(back) = self.tracker.evaluate(back)?.filter(|back| back.cost <= here.cost + here.noise())
-        {
+        if let Some(back) = self.tracker.evaluate(back)?.filter(|back| back.cost <= here.cost + here.noise) {
             self.tracker.accept(back);
             self.warnings.extend(flat.warning(&goal, true));
         }
@@ -210,7 +225,7 @@ impl Search<'_> {
         let (here, unit) = (self.tracker.current.clone(), largest(&direction, &self.units));
         for length in [0.3, -0.3, 0.03, -0.03, 0.003, -0.003] {
             let trial = self.tracker.evaluate(moved(&here.point, length / unit, &direction))?;
-            if let Some(trial) = trial.filter(|trial| trial.cost < here.cost - here.noise()) {
+            if let Some(trial) = trial.filter(|trial| trial.cost < here.cost - here.noise) {
                 self.tracker.accept(trial);
                 return Ok(true);
             }
@@ -235,7 +250,7 @@ impl Search<'_> {
             let crosses = has_kink && point.iter().zip(&here.point).any(|(a, b)| a * b < 0.0);
             let trial = if crosses { None } else { self.tracker.evaluate(point)? };
             match trial.filter(|trial| {
-                information.newton(trial).1 < length && trial.cost < here.cost + 1e3 * here.noise()
+                information.newton(trial).1 < length && trial.cost < here.cost + 1e3 * here.noise
             }) {
                 Some(trial) => self.tracker.accept(trial),
                 None => return Ok(has_converged && travelled < STALE),
@@ -256,56 +271,70 @@ impl Search<'_> {
         })
     }
 
-    /// Takes back what the parameters have moved along flat directions, if that changes nothing.
-    fn judge(&mut self, flat: &Flat, has_looked_closer: bool) -> Result<Verdict> {
-        let (goal, here) = (self.tracker.goal, self.tracker.current.clone());
-        let part = flat.part_of(&moved(&here.point, -1.0, goal.start));
-        if largest(&part, &self.units) < 1e-9 || goal.penalty.has_kink() {
-            return Ok(Verdict::Unseen { is_at_start: largest(&part, &self.units) < 1e-9 });
-        }
-        if goal.penalty.l2 > 0.0 && !has_looked_closer {
-            return Ok(Verdict::Faint);
-        }
-        let mut look = |length: f64| self.tracker.evaluate(moved(&here.point, length, &part));
-        let is_no_worse = |trial: &Trial| trial.cost <= here.cost + here.noise();
-        if let Some(back) = look(-1.0)?.filter(is_no_worse) {
-            self.tracker.accept(back);
-            return Ok(Verdict::Unseen { is_at_start: true });
-        }
-        // Far ahead an engine may give up, which says nothing.
-        let rises_on = look(1.0)?.is_some_and(|own| is_no_worse(&own))
-            && look(30.0)?.is_none_or(|own| is_no_worse(&own));
-        match self.tracker.likelihood.is_concave() {
-            _ if goal.penalty.l2 > 0.0 => Ok(Verdict::Unseen { is_at_start: false }),
-            is_concave if rises_on || (is_concave && has_looked_closer) => {
-                Err(goal.runaway(&movers(&part, &self.units)))
-            }
-            true => Ok(Verdict::Faint),
-            // The maxima form a curve, which a straight step leaves.
-            false => Ok(Verdict::Unseen { is_at_start: false }),
-        }
-    }
-
     fn report(&mut self, information: &Information, flat: &Flat, is_at_start: bool) -> Result<()> {
         let Tracker { likelihood, current, goal, .. } = &self.tracker;
-        let variances = information.variances(likelihood.variability(&current.point)?.as_ref());
-        for &at in information.frame.active.iter().filter(|&&at| !flat.touched[at]) {
+        let variances =
+            information.variances(current.point.len(), likelihood.variability(&current.point)?.as_ref());
+        for at in (0..variances.len()).filter(|&at| variances[at] > 0.0 && !flat.touched[at]) {
             self.std_errors[at] = Some((variances[at] / likelihood.rows()).sqrt());
         }
         self.warnings.extend(flat.warning(goal, is_at_start));
         Ok(())
     }
 
+    /// A shortened step leaves a parameter beside its kink, where it would count as free.
+    fn snap_to_kinks(&mut self) -> Result<()> {
+        let here = &self.tracker.current;
+        let snapped = |(&own, unit): (&f64, &f64)| if (own * unit).abs() < 1e-7 { 0.0 } else { own };
+        let (point, most): (Vec<_>, _) =
+            (here.point.iter().zip(&self.units).map(snapped).collect(), here.cost + here.noise);
+        if self.tracker.goal.penalty.has_kink()
+            && point != here.point
+            && let Some(trial) = self.tracker.evaluate(point)?.filter(|trial| trial.cost <= most)
+        {
+            self.tracker.accept(trial);
+        }
+        Ok(())
+    }
+
+    /// Each time that the parameters are ten times as far out as at the last `milestone`, sees whether a concave
+    /// likelihood goes on rising that way, as a density does that closes in on an edge.
+    fn look_ahead(&mut self, milestone: &mut Vec<f64>) -> Result<()> {
+        let (goal, here) = (self.tracker.goal, self.tracker.current.clone());
+        let out = |point: &[f64]| largest(&moved(point, -1.0, goal.start), &self.units);
+        if !goal.penalty.is_none()
+            || !self.tracker.likelihood.is_concave()
+            || goal.may_vanish
+            || out(&here.point) < 10.0 * out(milestone).max(100.0)
+        {
+            return Ok(());
+        }
+        let way = moved(&here.point, -1.0, &std::mem::replace(milestone, here.point.clone()));
+        let mut cost = here.cost;
+        for length in [1.0, 30.0, 1e3] {
+            match self.tracker.evaluate(moved(&here.point, length, &way))? {
+                Some(trial) if trial.cost < cost => cost = trial.cost,
+                _ => return Ok(()),
+            }
+        }
+        Err(self.tracker.runaway(&movers(&way, &self.units)))
+    }
+
     /// Why the rounds ended with no maximum.
     fn failure(&self) -> Error {
         let Tracker { current, goal, rejection, .. } = &self.tracker;
+        if let Err(collapse) = self.tracker.refuse_collapse(self.tracker.least_scale.cbrt()) {
+            return collapse;
+        }
         let travel = moved(&current.point, -1.0, goal.start);
-        if goal.is_linear
-            && goal.penalty.is_none()
-            && largest(&travel, &self.units) > 1e3
-            && rejection.is_some()
+        if goal.penalty.is_none()
+            && current
+                .point
+                .iter()
+                .zip(goal.start)
+                .any(|(own, start)| own.abs() > 1e15 * start.abs().max(1.0))
         {
-            return goal.runaway(&movers(&travel, &self.units));
+            return self.tracker.runaway(&movers(&travel, &self.units));
         }
         let edge = rejection.as_ref().map(|(point, reason)| (moved(point, -1.0, &current.point), reason));
         match edge.filter(|(step, _)| largest(step, &self.units) < 0.1) {
@@ -313,10 +342,17 @@ impl Search<'_> {
             Some((step, reason)) => {
                 let movers: Vec<_> = movers(&step, &self.units).into_iter().map(|own| own.0).collect();
                 Error::NoAnswer(format!(
-                    "the likelihood has no maximum: it keeps rising as {} runs away to the edge of the model, at \
-                     {:.6e}, beyond which {reason}",
+                    "the likelihood has no maximum inside the model: it keeps rising as {} goes to the edge, at {:.6}, \
+                     beyond which {reason}",
                     goal.list(&movers[..1]),
                     current.point[movers[0]]
+                ))
+            }
+            None if goal.is_linear && goal.penalty.is_none() && largest(&travel, &self.units) > FAR => {
+                let movers: Vec<_> = movers(&travel, &self.units).into_iter().map(|own| own.0).collect();
+                Error::OutOfBudget(format!(
+                    "no step raises the likelihood beyond rounding, and {} may be running away",
+                    goal.list(&movers)
                 ))
             }
             None => Error::OutOfBudget("rounding left no step that raises the likelihood".to_owned()),

@@ -1,12 +1,11 @@
 //! The observed information, by differences of the exact gradient: a pass for each parameter.
 //!
 //! The differences are taken in coordinates that the data's features have whitened. There the information is near
-//! the identity, so one length of step suits every axis and one floor tells which are flat, whatever the units.
+//! the identity, so one length of step suits every axis and one floor tells which are faint, whatever the units.
 
 use sumout_model::Result;
 
-use super::flat::Flat;
-use super::matrix::{Matrix, dot, moved};
+use super::matrix::{Matrix, add_multiple, dot, moved, norm};
 use super::proximal::SINGULAR;
 use super::quasi_newton::Coordinates;
 use super::tracker::{Tracker, Trial};
@@ -16,14 +15,14 @@ use super::whitening::Whitening;
 const STEP: f64 = 2e-4;
 /// An axis that curves more than this is measured again, with a shorter step.
 const STEEP: f64 = 100.0;
-/// An axis that curves less than this is faint.
+/// What curves less than this, beside the other axes, may be the error of the differences.
 const FAINT: f64 = 1e-4;
 /// A negative curvature counts only below minus this.
 const SADDLE: f64 = 1e-3;
 
 /// Whitened coordinates on the parameters that are not at a kink.
 pub(crate) struct Frame {
-    pub active: Vec<usize>,
+    active: Vec<usize>,
     /// The slope of the L1 penalty in each parameter, for one row.
     slopes: Vec<f64>,
     whitening: Whitening,
@@ -56,22 +55,36 @@ impl Coordinates for Frame {
     }
 }
 
-/// The curvature of the cost. As coordinates, it makes that the identity.
+/// The coordinates of an information, with its faint axes scaled by curvatures that were found otherwise.
+pub(crate) struct Rescaled {
+    information: Information,
+    scales: Vec<f64>,
+}
+
+impl Coordinates for Rescaled {
+    fn size(&self) -> usize {
+        self.scales.len()
+    }
+
+    fn gradient(&self, trial: &Trial) -> Vec<f64> {
+        self.information.gradient(trial).iter().zip(&self.scales).map(|(own, by)| own * by).collect()
+    }
+
+    fn step(&self, step: &[f64]) -> Vec<f64> {
+        self.information.step(&step.iter().zip(&self.scales).map(|(own, by)| own * by).collect::<Vec<_>>())
+    }
+}
+
+/// The curvature of the cost. As coordinates, it makes that the identity, except on the faint axes.
 pub(crate) struct Information {
-    pub frame: Frame,
+    frame: Box<dyn Coordinates>,
     matrix: Matrix,
     whitening: Whitening,
 }
 
 impl Information {
-    /// At the tracker's point, with curvatures up to `floor` as flat. `None` if that point is at the edge of the model.
-    /// To look `closely` is to measure faint axes again, with longer steps.
-    pub fn measure(
-        tracker: &mut Tracker<'_>,
-        frame: Frame,
-        floor: f64,
-        closely: bool,
-    ) -> Result<Option<Self>> {
+    /// At the tracker's point. `None` if that is at the edge of the model.
+    pub fn measure(tracker: &mut Tracker<'_>, frame: Box<dyn Coordinates>) -> Result<Option<Self>> {
         let (size, here) = (frame.size(), frame.gradient(&tracker.current));
         let mut columns = Vec::with_capacity(size);
         for axis in 0..size {
@@ -89,9 +102,6 @@ impl Information {
             };
             let found = match column(STEP)? {
                 Some(own) if own[axis] > STEEP => column(STEP / own[axis].sqrt())?,
-                Some(own) if closely && own[axis] < FAINT => {
-                    column(STEP / own[axis].max(1e-10).sqrt())?.or(Some(own))
-                }
                 None => column(1e-3 * STEP)?,
                 found => found,
             };
@@ -99,12 +109,15 @@ impl Information {
             columns.push(found);
         }
         let matrix = Matrix::from_fn(size, |row, column| columns[row][column].midpoint(columns[column][row]));
-        Ok(Some(Self { whitening: Whitening::new(&matrix, &vec![1.0; size], floor), frame, matrix }))
+        Ok(Some(Self { whitening: Whitening::new(&matrix, &vec![1.0; size], FAINT), frame, matrix }))
     }
 
-    /// The same, with a lower floor.
-    pub fn with_floor(self, floor: f64) -> Self {
-        Self { whitening: Whitening::new(&self.matrix, &vec![1.0; self.size()], floor), ..self }
+    pub fn rescaled(self, curvatures: &[Option<f64>]) -> Rescaled {
+        let faint = curvatures.iter().map(|own| own.map_or(1.0, |own| own.sqrt().recip()));
+        Rescaled {
+            scales: std::iter::repeat_n(1.0, self.whitening.rank).chain(faint).collect(),
+            information: self,
+        }
     }
 
     /// Newton's step from a point, and its length in the information.
@@ -119,22 +132,32 @@ impl Information {
         self.whitening.negative_direction(&self.matrix, SADDLE).map(|step| self.frame.step(&step))
     }
 
-    pub fn flat(&self, units: &[f64]) -> Flat {
-        Flat::new((self.whitening.rank..self.size()).map(|axis| self.axis(axis)), units)
+    /// Whether the error of the differences is small beside every curvature that is not faint.
+    pub fn is_accurate(&self) -> bool {
+        self.whitening.least_pivot() > 100.0 * STEP
+    }
+
+    pub fn faint_axes(&self) -> Vec<Vec<f64>> {
+        (self.whitening.rank..self.size()).map(|axis| self.axis(axis)).collect()
+    }
+
+    /// The length of the gradient along the faint axes.
+    pub fn faint_slope(&self, trial: &Trial) -> f64 {
+        norm(&self.gradient(trial)[self.whitening.rank..])
     }
 
     /// The variance of each parameter for one row: from the inverse, or from the sandwich around `variability`.
-    pub fn variances(&self, variability: Option<&Matrix>) -> Vec<f64> {
+    pub fn variances(&self, parameters: usize, variability: Option<&Matrix>) -> Vec<f64> {
         let axes: Vec<_> = (0..self.whitening.rank).map(|axis| self.axis(axis)).collect();
         let variance = |at: usize| {
             let Some(variability) = variability else {
                 return axes.iter().map(|axis| axis[at] * axis[at]).sum();
             };
             let mut row = vec![0.0; variability.size()];
-            axes.iter().for_each(|axis| super::matrix::add_multiple(&mut row, axis[at], axis));
+            axes.iter().for_each(|axis| add_multiple(&mut row, axis[at], axis));
             dot(&row, &variability.times(&row))
         };
-        (0..self.frame.slopes.len()).map(variance).collect()
+        (0..parameters).map(variance).collect()
     }
 
     fn axis(&self, axis: usize) -> Vec<f64> {

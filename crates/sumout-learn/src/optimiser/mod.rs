@@ -5,6 +5,7 @@
 //! damped Newton steps. Both leave the kinks of an L1 penalty and of bounds to `proximal`.
 
 mod exact;
+mod faint;
 mod flat;
 mod information;
 mod matrix;
@@ -18,6 +19,7 @@ use sumout_model::{Error, Result};
 
 pub use self::exact::maximise;
 pub use self::matrix::{MAX_DENSE, Matrix, Scatter};
+pub(crate) use self::matrix::{add_multiple, dot, norm};
 pub use self::stochastic::{Sampled, Slope, ascend};
 pub(crate) use self::whitening::Whitening;
 
@@ -85,16 +87,19 @@ impl Goal<'_> {
     }
 
     /// The error for a likelihood that rises for ever as these parameters go in the direction of these signs.
-    pub fn runaway(&self, movers: &[(usize, f64)]) -> Error {
+    pub fn runaway(&self, movers: &[(usize, f64)], is_concave: bool) -> Error {
         let way = |rises: bool| {
             let own: Vec<_> = movers.iter().filter(|own| (own.1 > 0.0) == rises).map(|own| own.0).collect();
             let (verb, end) = (if own.len() == 1 { "runs" } else { "run" }, if rises { "+" } else { "-" });
             (!own.is_empty()).then(|| format!("{} {verb} away to {end}infinity", self.list(&own)))
         };
         let ways: Vec<_> = [true, false].into_iter().filter_map(way).collect();
+        let (reach, remedy) = match is_concave {
+            true => ("", "The data has a feature only at its extreme; add rows, or an L2 penalty"),
+            false => (" in reach of this start", "Try another start, more rows, or an L2 penalty"),
+        };
         Error::NoAnswer(format!(
-            "the likelihood has no maximum: it keeps rising as {}. The data has a feature only at its extreme; \
-             add rows, or an L2 penalty",
+            "the likelihood has no maximum{reach}: it keeps rising as {}. {remedy}",
             ways.join(" and ")
         ))
     }
@@ -122,6 +127,11 @@ pub trait Likelihood {
 
     /// Whether it is known to be concave.
     fn is_concave(&self) -> bool;
+
+    /// The size of the terms that cancelled in the last value, whose rounding is its noise.
+    fn magnitude(&self) -> f64 {
+        0.0
+    }
 
     /// A parameter that the likelihood draws below this share of its start, or above its inverse, is a scale that has
     /// collapsed. Zero if there are no densities.
@@ -162,6 +172,6 @@ pub(crate) fn stopped(reason: &Error) -> String {
 }
 
 /// The error with which the limit on passes stops an optimiser.
-pub(crate) fn out_of_passes(limit: usize) -> Error {
-    Error::OutOfBudget(format!("the limit of {limit} passes was reached"))
+pub(crate) fn out_of_passes() -> Error {
+    Error::OutOfBudget("the limit on passes was reached".to_owned())
 }

@@ -14,6 +14,9 @@ use super::whitening::Whitening;
 /// What is left of a diagonal entry counts as zero below this share of it.
 pub(crate) const SINGULAR: f64 = 1e-12;
 const MAX_SWEEPS: usize = 200;
+/// With more parameters than this the solves cost too much, and a few sweeps make a rougher step.
+const MAX_SOLVED: usize = 150;
+const FEW_SWEEPS: usize = 12;
 const MAX_TRIALS: usize = 30;
 
 /// The step from `point` that minimises `gradient · step + step · curvature · step / 2` plus the L1 penalty, within
@@ -24,7 +27,7 @@ pub(crate) fn step(curvature: &Matrix, gradient: &[f64], point: &[f64], penalty:
     }
     let (size, mut target) = (point.len(), point.to_vec());
     let slopes_at = |target: &[f64]| moved(gradient, 1.0, &curvature.times(&moved(target, -1.0, point)));
-    for sweep in 0..MAX_SWEEPS {
+    for sweep in 0..if size > MAX_SOLVED { FEW_SWEEPS } else { MAX_SWEEPS } {
         let mut slopes = slopes_at(&target);
         let mut has_switched = false;
         for at in 0..size {
@@ -42,10 +45,10 @@ pub(crate) fn step(curvature: &Matrix, gradient: &[f64], point: &[f64], penalty:
                 slopes[other] += curvature.get(at, other) * (target[at] - old);
             }
         }
-        if !curvature.is_dense() || (sweep > 0 && !has_switched) {
+        if !curvature.is_dense() || (size <= MAX_SOLVED && sweep > 0 && !has_switched) {
             break;
         }
-        while !solve_active(curvature, &slopes, &mut target, penalty.l1) {
+        while size <= MAX_SOLVED && !solve_active(curvature, &slopes, &mut target, penalty.l1) {
             slopes = slopes_at(&target);
         }
     }
@@ -81,14 +84,21 @@ pub(crate) fn descend(
 ) -> Result<bool> {
     let penalty =
         Penalty { l1: tracker.goal.penalty.l1 / tracker.likelihood.rows(), l2: 0.0, ..tracker.goal.penalty };
+    // Where the data's features do not vary, the model's may.
+    let whitening = Whitening::of(&curvature, 1e3 * SINGULAR);
+    whitening.left_over().for_each(|at| *curvature.diagonal_mut(at) *= 2.0);
+    let (metric, mut reach) = (curvature.clone(), 1.0_f64);
     for iteration in 0..iterations {
         let start = tracker.current.clone();
         let direction = step(&curvature, &start.gradient, &start.point, penalty);
         let squared = dot(&direction, &curvature.times(&direction));
         if squared <= tolerance * tolerance {
-            return Ok(true);
+            // A curvature that has gone astray could make any step look short.
+            let check = step(&metric, &start.gradient, &start.point, penalty);
+            return Ok(dot(&check, &metric.times(&check)) <= 1e4 * tolerance * tolerance);
         }
-        let mut length = if iteration == 0 { squared.sqrt().max(1.0).recip() } else { 1.0 };
+        let distance = dot(&direction, &metric.times(&direction)).sqrt();
+        let mut length = (reach / distance).min(1.0);
         let mut trials = 0..MAX_TRIALS;
         let trial = loop {
             if trials.next().is_none() {
@@ -97,12 +107,13 @@ pub(crate) fn descend(
             if let Some(trial) = tracker.evaluate(moved(&start.point, length, &direction))? {
                 let rise = trial.cost - start.cost;
                 let bend = dot(&trial.gradient, &direction) - dot(&start.gradient, &direction);
-                if if rise.abs() <= start.noise() { bend <= 1.9 * squared } else { rise < 0.0 } {
+                if if rise.abs() <= start.noise { bend <= 1.9 * squared } else { rise < 0.0 } {
                     break trial;
                 }
             }
             length /= 4.0;
         };
+        reach = reach.max(4.0 * length * distance);
         let mut change = trial.gradient.clone();
         add_multiple(&mut change, -1.0, &start.gradient);
         curvature = updated(curvature, &moved(&trial.point, -1.0, &start.point), &change, iteration == 0);

@@ -152,7 +152,7 @@ fn search(tracker: &mut Tracker<'_>, direction: &[f64], mut length: f64) -> Resu
             continue;
         };
         let (rise, own_slope) = (trial.cost - start.cost, dot(&trial.gradient, direction));
-        let has_fallen = match rise.abs() <= start.noise() {
+        let has_fallen = match rise.abs() <= start.noise {
             true => own_slope <= -FLATTER * slope,
             false => rise <= SUFFICIENT * length * slope,
         };

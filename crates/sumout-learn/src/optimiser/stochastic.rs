@@ -53,7 +53,10 @@ pub fn ascend(sampled: &mut dyn Sampled, goal: Goal<'_>, noise: f64, budget: &Bu
     let mut ascent = Ascent { sampled, goal, budget, point, slope, effort: 1, passes: 1, has_arrived: false };
     let mut warnings = Vec::new();
     match ascent.run(noise) {
-        Err(reason) if reason.is_out_of_budget() && !ascent.has_arrived => warnings.push(stopped(&reason)),
+        Err(reason) if reason.is_out_of_budget() && (!ascent.has_arrived || ascent.slope.noise > 1.0) => {
+            ascent.has_arrived = false;
+            warnings.push(stopped(&reason));
+        }
         Err(reason) if reason.is_out_of_budget() => warnings.push(format!(
             "a limit stopped the draws at an error of {:.1e} times that of the data; the standard errors include it",
             ascent.slope.noise.sqrt()
@@ -137,11 +140,11 @@ impl Ascent<'_> {
     fn slope_at(&mut self, point: &[f64]) -> Result<Option<Slope>> {
         self.budget.check()?;
         if self.passes >= self.goal.max_passes {
-            return Err(out_of_passes(self.goal.max_passes));
+            return Err(out_of_passes());
         }
         self.passes += 1;
         match self.sampled.slope(point, self.effort) {
-            Err(Error::NoAnswer(_)) => Ok(None),
+            Err(Error::NoAnswer(_) | Error::Unsupported(_)) => Ok(None),
             found => {
                 found.map(|slope| Some(slope).filter(|own| own.gradient.iter().all(|own| own.is_finite())))
             }

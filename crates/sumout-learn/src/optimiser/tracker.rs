@@ -17,13 +17,8 @@ pub(crate) struct Trial {
     /// That of the smooth part, which leaves out the L1 penalty.
     pub gradient: Vec<f64>,
     pub log: f64,
-}
-
-impl Trial {
     /// How much of a change in the cost may be rounding.
-    pub fn noise(&self) -> f64 {
-        1e-10 * (1.0 + self.cost.abs())
-    }
+    pub noise: f64,
 }
 
 pub(crate) struct Tracker<'a> {
@@ -36,13 +31,13 @@ pub(crate) struct Tracker<'a> {
     /// The last point that was rejected, and why.
     pub rejection: Option<(Vec<f64>, Error)>,
     refusals: usize,
-    least_scale: f64,
+    pub least_scale: f64,
     started: Instant,
 }
 
 impl<'a> Tracker<'a> {
     pub fn new(likelihood: &'a mut dyn Likelihood, goal: Goal<'a>, budget: &'a Budget) -> Result<Self> {
-        let current = Trial { point: Vec::new(), cost: 0.0, gradient: Vec::new(), log: 0.0 };
+        let current = Trial { point: Vec::new(), cost: 0.0, gradient: Vec::new(), log: 0.0, noise: 0.0 };
         let least_scale = likelihood.least_scale();
         let mut tracker = Self {
             likelihood,
@@ -69,9 +64,9 @@ impl<'a> Tracker<'a> {
     pub fn evaluate(&mut self, point: Vec<f64>) -> Result<Option<Trial>> {
         self.budget.check()?;
         if self.passes >= self.goal.max_passes {
-            return Err(out_of_passes(self.goal.max_passes));
+            return Err(out_of_passes());
         }
-        self.refuse_collapse()?;
+        self.refuse_collapse(self.least_scale)?;
         self.passes += 1;
         let is_finite = |numbers: &[f64]| numbers.iter().all(|own| own.is_finite());
         let reason = match is_finite(&point).then(|| self.likelihood.at(&point)) {
@@ -80,7 +75,8 @@ impl<'a> Tracker<'a> {
                 let slope = |(own, gain): (&f64, &f64)| (penalty.l2 * own - gain) / rows;
                 let gradient = point.iter().zip(&value.gradient).map(slope).collect();
                 let cost = (penalty.at(&point) - value.log) / rows;
-                return Ok(Some(Trial { point, cost, gradient, log: value.log }));
+                let noise = 1e-10 * (1.0 + cost.abs()) + 1e-15 * self.likelihood.magnitude() / rows;
+                return Ok(Some(Trial { point, cost, gradient, log: value.log, noise }));
             }
             Some(Err(reason @ Error::NoAnswer(_))) => reason,
             // Far out, an engine may find the weights too steep, which a shorter step mends.
@@ -98,13 +94,13 @@ impl<'a> Tracker<'a> {
     }
 
     /// A density that closes in on some rows gains as much with each halving of its scale, for ever.
-    fn refuse_collapse(&self) -> Result<()> {
+    pub fn refuse_collapse(&self, least_scale: f64) -> Result<()> {
         let Trial { point, gradient, .. } = &self.current;
         for (at, ((value, slope), start)) in point.iter().zip(gradient).zip(self.goal.start).enumerate() {
             let gain = value * slope * self.likelihood.rows();
             let end = match value.abs() {
-                size if size < self.least_scale * start.abs().min(1.0) && gain > 0.25 => "0",
-                size if size * self.least_scale.powi(2) > start.abs().max(1.0) && gain < -0.25 => "infinity",
+                size if size < least_scale * start.abs().min(1.0) && gain > 0.25 => "0",
+                size if size * least_scale.powi(2) > start.abs().max(1.0) && gain < -0.25 => "infinity",
                 _ => continue,
             };
             return Err(Error::NoAnswer(format!(
@@ -114,6 +110,10 @@ impl<'a> Tracker<'a> {
             )));
         }
         Ok(())
+    }
+
+    pub fn runaway(&self, movers: &[(usize, f64)]) -> Error {
+        self.goal.runaway(movers, self.likelihood.is_concave())
     }
 
     pub fn accept(&mut self, trial: Trial) {

@@ -59,6 +59,16 @@ impl Whitening {
         self.order.len()
     }
 
+    /// The least curvature that the factorisation met, or 1.
+    pub fn least_pivot(&self) -> f64 {
+        self.diagonal[..self.rank].iter().fold(1.0, |least, own| least.min(own * own))
+    }
+
+    /// The rows of the matrix that are past the rank.
+    pub fn left_over(&self) -> impl Iterator<Item = usize> {
+        self.order[self.rank..].iter().copied()
+    }
+
     /// A gradient, in these coordinates.
     pub fn reduce(&self, gradient: &[f64]) -> Vec<f64> {
         let mut reduced = Vec::with_capacity(self.size());

@@ -44,6 +44,10 @@ fn a_parameter_that_runs_away_is_named() {
         "x; 3; 3",
         &["no maximum", "`s`"],
     );
+    // A far start must not hide it, and nor must missing cells.
+    assert_refused(&coins.replace("b = 0", "b = -60"), "p,q; 1,0; 0,0; 1,0", &["`b` runs away to -infinity"]);
+    let nested = "param p = 0\nparam q = 0\nbool a, b\nweight exp(p) when a\nweight exp(q) when a and b";
+    assert_refused(nested, "a,b; 1,1; 1,1; 0,0; 0,1; 1,; ,0", &["`q` runs away to +infinity and `p` runs"]);
 
     let (model, options) = (model(coins), Options::default());
     let cases = rows(&model, "p,q; 1,0; 0,0; 1,0");
@@ -83,6 +87,15 @@ fn a_real_far_from_zero_is_fitted_or_refused_but_never_called_flat() {
 fn a_maximum_close_to_the_edge_is_still_found() {
     let model = model("param a = 0\nreal x in [0, 1]\nweight exp(a * x)");
     assert_near(values(&fit(&model, &rows(&model, "x; 0.99999")).unwrap())[0], 1e5, 1e-5);
+}
+
+#[test]
+fn a_plateau_is_no_flat_direction() {
+    for (start, weight, wanted) in [(0, "p^3", 2f64.ln().cbrt()), (-50, "p", 2f64.ln()), (90, "p", 2f64.ln())]
+    {
+        let model = model(&format!("param p = {start}\nbool a\nweight exp({weight}) when a"));
+        assert_near(values(&fit(&model, &rows(&model, "a; 1; 0; 1")).unwrap())[0], wanted, 1e-6);
+    }
 }
 
 #[test]

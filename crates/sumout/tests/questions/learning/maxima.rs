@@ -107,6 +107,33 @@ fn penalised_maxima_balance_the_gradient() {
 }
 
 #[test]
+fn an_l1_penalty_holds_a_table_with_an_empty_cell() {
+    let start = model(
+        "param p = 0\nparam q = 0\nparam r = 0\nbool a, b\nweight exp(p) when a\nweight exp(q) when b\nweight exp(r) when a and b",
+    );
+    let (cases, options) =
+        (rows(&start, &("a,b".to_owned() + &";1,0;0,1;1,1".repeat(5))), Options::default());
+    let found = fit_with(&start, &cases, Training { l1: 0.5, ..Training::default() }, &options).unwrap();
+    // The three conditions make the expected counts 1.5, 4, 4 and 5.5.
+    let wanted = [(4.0f64 / 1.5).ln(), (4.0f64 / 1.5).ln(), (5.5f64 * 1.5 / 16.0).ln()];
+    values(&found).into_iter().zip(wanted).for_each(|(found, wanted)| assert_near(found, wanted, 1e-6));
+}
+
+#[test]
+fn a_narrow_part_of_a_mixture_has_the_errors_of_its_own_rows() {
+    let truth = model(
+        "param m = 0\nparam n = 60\nparam s = 0.01\nreal x\nbool h\nweight if h then normal(x, n, s) else normal(x, m, 5)",
+    );
+    let cases = draws(&truth, 200, 0, |name| f64::from(name == "h"));
+    let count = (0..200).filter(|&row| cases.numbers(row).next() > Some(40.0)).count() as f64;
+    let found = fit(&truth, &cases).unwrap();
+    let scale = values(&found)[2];
+    for (own, rows) in found.value.parameters[1..].iter().zip([count, 2.0 * count]) {
+        assert_near(own.std_error.unwrap() / scale * rows.sqrt(), 1.0, 1e-2);
+    }
+}
+
+#[test]
 fn a_hidden_variable_leaves_its_symmetric_start() {
     let truth = model(
         "param a = -2\nparam b = 4\nparam c = -6\nbool h, p, q, r\nweight exp(c) when h\n\

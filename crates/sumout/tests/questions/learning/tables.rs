@@ -119,3 +119,14 @@ fn starting_tables_decide_only_the_rows_that_have_no_case() {
     let found = fit(&start, &rows(&start, "Rain,Grass; no,; no,dry; yes,dry; ,wet; ,wet; no,; no,")).unwrap();
     assert!(values(&found)[3] > 0.1);
 }
+
+#[test]
+fn em_leaves_a_symmetric_start_although_a_few_rows_observe_the_class() {
+    let mut start = Model::new(Variables::numbered([2; 4]).unwrap());
+    start.add_table(&[VarId(0)], &[0.5; 2]).unwrap();
+    (1..4).for_each(|child| _ = start.add_table(&[VarId(0), VarId(child)], &[0.5; 4]).unwrap());
+    let data = "0,1,2,3; 0,1,0,1; 1,1,0,1".to_owned() + &";,0,0,0;,1,1,1".repeat(20);
+    let found = fit(&start, &rows(&start, &data)).unwrap();
+    // Two equal classes would give about -87.
+    assert!(found.value.training.log_likelihood.unwrap() > -50.0);
+}
