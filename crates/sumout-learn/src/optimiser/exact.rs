@@ -4,9 +4,9 @@
 //! is the proof of convergence. As a rule there is one round. The information also shows a saddle, which is left,
 //! and faint directions, which `faint` looks into.
 
-use sumout_model::{Budget, Error, Result};
+use sumout_model::{Budget, Result};
 
-use super::faint::{FAR, Survey, Verdict};
+use super::faint::{Survey, Verdict};
 use super::flat::{Flat, largest, movers};
 use super::information::{Frame, Information};
 use super::matrix::{Matrix, moved, norm};
@@ -44,6 +44,7 @@ pub fn maximise(likelihood: &mut dyn Likelihood, goal: Goal<'_>, budget: &Budget
     };
     let converged = match search.run() {
         Err(reason) if reason.is_out_of_budget() => {
+            search.refuse_escape()?;
             search.warnings.push(stopped(&reason));
             false
         }
@@ -53,11 +54,11 @@ pub fn maximise(likelihood: &mut dyn Likelihood, goal: Goal<'_>, budget: &Budget
     Ok(Maximum { point: current.point, log: Some(current.log), std_errors, passes, converged, warnings })
 }
 
-struct Search<'a> {
-    tracker: Tracker<'a>,
+pub(super) struct Search<'a> {
+    pub tracker: Tracker<'a>,
     first_gradient: Vec<f64>,
     /// The spread of each parameter's feature.
-    units: Vec<f64>,
+    pub units: Vec<f64>,
     std_errors: Vec<Option<f64>>,
     warnings: Vec<String>,
 }
@@ -113,6 +114,7 @@ impl Search<'_> {
             known = match Survey::new(&mut self.tracker, &information, &self.units).judge(&flat)? {
                 Verdict::Unseen { is_at_start } if has_settled && self.meets_kinks(&metric) => {
                     self.tracker.refuse_collapse(self.tracker.least_scale.cbrt())?;
+                    self.refuse_gain()?;
                     return self.report(&information, &flat, is_at_start);
                 }
                 Verdict::Curved(curvatures) => Some(Box::new(information.rescaled(&curvatures))),
@@ -137,7 +139,13 @@ impl Search<'_> {
             if *own <= 0.0 {
                 *own = if slope.abs() > 1e-9 { slope * slope } else { 1.0 };
             }
-            *own += ridge;
+            // A weight that has died out takes its parameters' features with it.
+            let least = if self.tracker.goal.is_linear {
+                0.0
+            } else {
+                1e-4 / self.tracker.current.point[at].abs().max(1.0)
+            };
+            *own = own.max(least * least) + ridge;
             self.units.push(own.sqrt());
         }
         Ok(metric)
@@ -295,67 +303,5 @@ impl Search<'_> {
             self.tracker.accept(trial);
         }
         Ok(())
-    }
-
-    /// Each time that the parameters are ten times as far out as at the last `milestone`, sees whether a concave
-    /// likelihood goes on rising that way, as a density does that closes in on an edge.
-    fn look_ahead(&mut self, milestone: &mut Vec<f64>) -> Result<()> {
-        let (goal, here) = (self.tracker.goal, self.tracker.current.clone());
-        let out = |point: &[f64]| largest(&moved(point, -1.0, goal.start), &self.units);
-        if !goal.penalty.is_none()
-            || !self.tracker.likelihood.is_concave()
-            || goal.may_vanish
-            || out(&here.point) < 10.0 * out(milestone).max(100.0)
-        {
-            return Ok(());
-        }
-        let way = moved(&here.point, -1.0, &std::mem::replace(milestone, here.point.clone()));
-        let mut cost = here.cost;
-        for length in [1.0, 30.0, 1e3] {
-            match self.tracker.evaluate(moved(&here.point, length, &way))? {
-                Some(trial) if trial.cost < cost => cost = trial.cost,
-                _ => return Ok(()),
-            }
-        }
-        Err(self.tracker.runaway(&movers(&way, &self.units)))
-    }
-
-    /// Why the rounds ended with no maximum.
-    fn failure(&self) -> Error {
-        let Tracker { current, goal, rejection, .. } = &self.tracker;
-        if let Err(collapse) = self.tracker.refuse_collapse(self.tracker.least_scale.cbrt()) {
-            return collapse;
-        }
-        let travel = moved(&current.point, -1.0, goal.start);
-        if goal.penalty.is_none()
-            && current
-                .point
-                .iter()
-                .zip(goal.start)
-                .any(|(own, start)| own.abs() > 1e15 * start.abs().max(1.0))
-        {
-            return self.tracker.runaway(&movers(&travel, &self.units));
-        }
-        let edge = rejection.as_ref().map(|(point, reason)| (moved(point, -1.0, &current.point), reason));
-        match edge.filter(|(step, _)| largest(step, &self.units) < 0.1) {
-            Some((_, reason)) if !matches!(reason, Error::NoAnswer(_)) => reason.clone(),
-            Some((step, reason)) => {
-                let movers: Vec<_> = movers(&step, &self.units).into_iter().map(|own| own.0).collect();
-                Error::NoAnswer(format!(
-                    "the likelihood has no maximum inside the model: it keeps rising as {} goes to the edge, at {:.6}, \
-                     beyond which {reason}",
-                    goal.list(&movers[..1]),
-                    current.point[movers[0]]
-                ))
-            }
-            None if goal.is_linear && goal.penalty.is_none() && largest(&travel, &self.units) > FAR => {
-                let movers: Vec<_> = movers(&travel, &self.units).into_iter().map(|own| own.0).collect();
-                Error::OutOfBudget(format!(
-                    "no step raises the likelihood beyond rounding, and {} may be running away",
-                    goal.list(&movers)
-                ))
-            }
-            None => Error::OutOfBudget("rounding left no step that raises the likelihood".to_owned()),
-        }
     }
 }

@@ -169,6 +169,10 @@ impl<'s, 'a> Survey<'s, 'a> {
                 end = End::Higher(distance);
                 break;
             } else if sight.stray > ASTRAY {
+                // So sudden a change is no bend of a valley.
+                if sight.stray > 1e3 * ASTRAY && distance == DISTANCES.0 && sight.change > sight.margin {
+                    end = End::Higher(distance);
+                }
                 break;
             }
             end = End::Level(distance);

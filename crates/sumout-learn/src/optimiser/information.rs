@@ -17,6 +17,9 @@ const STEP: f64 = 2e-4;
 const STEEP: f64 = 100.0;
 /// What curves less than this, beside the other axes, may be the error of the differences.
 const FAINT: f64 = 1e-4;
+/// One whose curvature changes by a few times this share within the step, as a rare feature's does, is measured on
+/// both sides.
+const SKEWED: f64 = 5e-4;
 /// A negative curvature counts only below minus this.
 const SADDLE: f64 = 1e-3;
 
@@ -89,16 +92,26 @@ impl Information {
         let mut columns = Vec::with_capacity(size);
         for axis in 0..size {
             let direction = frame.step(&(0..size).map(|at| f64::from(at == axis)).collect::<Vec<_>>());
+            // The change of the gradient, and whether the change of the cost shows that it was far from linear.
+            let mut side = |length: f64| {
+                let trial = tracker.evaluate(moved(&tracker.current.point, length, &direction))?;
+                Result::Ok(trial.map(|trial| {
+                    let change: Vec<_> =
+                        moved(&frame.gradient(&trial), -1.0, &here).iter().map(|own| own / length).collect();
+                    let bend =
+                        2.0 * (trial.cost - tracker.current.cost - here[axis] * length) / (length * length);
+                    (change[axis] > FAINT && (bend / change[axis] - 1.0).abs() > SKEWED, change)
+                }))
+            };
             let mut column = |length: f64| {
-                for length in [length, -length] {
-                    if let Some(trial) =
-                        tracker.evaluate(moved(&tracker.current.point, length, &direction))?
-                    {
-                        let change = moved(&frame.gradient(&trial), -1.0, &here);
-                        return Ok(Some(change.iter().map(|own| own / length).collect::<Vec<_>>()));
+                let ahead = side(length)?;
+                let behind = if ahead.as_ref().is_none_or(|own| own.0) { side(-length)? } else { None };
+                Result::Ok(match (ahead, behind) {
+                    (Some((_, a)), Some((_, b))) => {
+                        Some(a.iter().zip(b).map(|(a, b)| a.midpoint(b)).collect::<Vec<_>>())
                     }
-                }
-                Result::Ok(None)
+                    (ahead, behind) => ahead.or(behind).map(|own| own.1),
+                })
             };
             let found = match column(STEP)? {
                 Some(own) if own[axis] > STEEP => column(STEP / own[axis].sqrt())?,

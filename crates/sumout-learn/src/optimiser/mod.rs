@@ -4,6 +4,7 @@
 //! information once, to prove convergence and to give standard errors. With sampled gradients, [`ascend`] takes
 //! damped Newton steps. Both leave the kinks of an L1 penalty and of bounds to `proximal`.
 
+mod escape;
 mod exact;
 mod faint;
 mod flat;

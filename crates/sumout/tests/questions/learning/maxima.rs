@@ -49,6 +49,24 @@ fn a_gaussian_has_its_closed_form_on_any_scale() {
 }
 
 #[test]
+fn a_rare_feature_has_an_accurate_error() {
+    let model = model("param p = -1\nbool a\nweight exp(10 * p) when a");
+    let found = fit_with(
+        &model,
+        &rows(&model, "a; 0; 0; 0"),
+        Training { l2: 0.01, ..Training::default() },
+        &Options::default(),
+    )
+    .unwrap();
+    let share = 1.0 / (1.0 + (-10.0 * values(&found)[0]).exp());
+    assert_near(
+        found.value.parameters[0].std_error.unwrap() * (300.0 * share * (1.0 - share) + 0.01).sqrt(),
+        1.0,
+        3e-3,
+    );
+}
+
+#[test]
 fn a_scale_may_be_learned_by_its_log() {
     let model = model("param m = 0\nparam l = 0\nreal x\nweight normal(x, m, exp(l))");
     let found = fit(&model, &rows(&model, "x; 1; 5")).unwrap();
