@@ -199,11 +199,29 @@ pub fn add_conditional(
     check_shape(model.get(), &scope, &shape)?;
     let values = building::conditional(&model.get().variables, &scope, &values)?;
     let (child, parents) = (scope[scope.len() - 1], &scope[..scope.len() - 1]);
+    inherit_parents(&mut model);
     check_acyclic(&model, child, parents)?;
     push(&mut model, &scope, &shape, values, false)?;
     model.parents.insert(child, parents.to_vec());
     model.have_children.extend(parents);
     Ok(())
+}
+
+/// Takes the tables that the model came with for conditional ones, if they all are.
+fn inherit_parents(model: &mut Model) {
+    const SLACK: f64 = 0.01;
+    let (count, shared) = (std::mem::take(&mut model.inherited), model.shared());
+    let are_logs = shared.tables.encoding() == Encoding::Logs;
+    let mass = |row: &[f64]| row.iter().map(|&own| if are_logs { own.exp() } else { own }).sum::<f64>();
+    let families = shared.tables.iter().take(count).map(|table| {
+        let (&child, parents) = table.scope.split_last()?;
+        let mut rows = table.values.chunks_exact(shared.variables.states(child)? as usize);
+        rows.all(|row| (mass(row) - 1.0).abs() <= SLACK).then(|| (child, parents.to_vec()))
+    });
+    if let Some(families) = families.collect::<Option<Vec<_>>>() {
+        model.have_children.extend(families.iter().flat_map(|own| &own.1));
+        model.parents.extend(families);
+    }
 }
 
 /// Fails if the child has a conditional table already, or is an ancestor of a parent.

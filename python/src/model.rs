@@ -25,15 +25,17 @@ pub struct Model {
     ancestry: OnceLock<Option<Arc<Ancestry>>>,
     /// By the number that Python knows them by.
     expressions: Vec<ExprId>,
-    /// For each child of a conditional table that was added in code, its parents.
+    /// For each child of a conditional table, its parents.
     pub parents: FxHashMap<VarId, Vec<VarId>>,
     /// The parents among those.
     pub have_children: rustc_hash::FxHashSet<VarId>,
+    /// How many tables came from a file or a pickle, and have not been looked at for `parents`.
+    pub inherited: usize,
 }
 
 impl From<sumout::Model> for Model {
     fn from(model: sumout::Model) -> Self {
-        Self { model: Arc::new(model), ..Self::default() }
+        Self { inherited: model.tables.len(), model: Arc::new(model), ..Self::default() }
     }
 }
 
@@ -123,7 +125,7 @@ impl Model {
 
     fn copy(&self) -> Self {
         let (parents, have_children) = (self.parents.clone(), self.have_children.clone());
-        Self { model: self.shared(), parents, have_children, ..Self::default() }
+        Self { model: self.shared(), parents, have_children, inherited: self.inherited, ..Self::default() }
     }
 
     /// Takes the values that were learned for a copy. Expressions keep their numbers.

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyDict, PyFloat, PyList};
+use pyo3::types::{PyByteArray, PyDict, PyFloat, PyList, PyString};
 use sumout::psl::{self, Inferred, Job, Partition, Phase, Predicate, Rows};
 use sumout::{Answer, Encoding};
 
@@ -30,8 +31,13 @@ fn phase(name: Option<&str>) -> Outcome<Option<Phase>> {
 
 /// pandas turns whole numbers into floats readily, and `1.0` is still the constant `1`.
 fn constant(cell: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
-    match cell.cast::<PyFloat>().map(|number| number.value()) {
-        Ok(number) if number.fract() == 0.0 => Ok(Some(format!("{:.0}", number + 0.0))),
+    // NumPy's floats of fewer bits are no `float`s. Unlike integers, they have no index.
+    let is_float = cell.is_instance_of::<PyFloat>()
+        || !cell.is_instance_of::<PyString>()
+            && !cell.hasattr(intern!(cell.py(), "__index__"))?
+            && cell.getattr_opt("dtype")?.map_or(Ok(false), |own| own.getattr("kind")?.eq("f"))?;
+    match is_float.then(|| cell.extract::<f64>()).transpose()? {
+        Some(number) if number.fract() == 0.0 => Ok(Some(format!("{:.0}", number + 0.0))),
         _ => Ok(values::text(cell)?.map(Into::into)),
     }
 }
@@ -120,7 +126,7 @@ impl Project {
             let value = match values.as_ref().map(|column| column.get_item(row)).transpose()? {
                 None => None,
                 Some(cell) => match cell.extract::<f64>().ok().filter(|number| !number.is_nan()) {
-                    None if values::text(&cell)?.is_some_and(|text| text != "nan") => {
+                    None if values::text(&cell)?.is_some() => {
                         return Err(fault(&format!("expected a number from 0 to 1, found {}", cell.repr()?)));
                     }
                     None if partition == Partition::Truth => continue,

@@ -15,7 +15,7 @@ use sumout::{Domain, Evidence, Observation, Rational, VarId, Variables, building
 use crate::errors::{Outcome, invalid};
 use crate::model::Model;
 
-/// `None` for None, NaN and the missing values of pandas.
+/// `None` for None, NaN of any width, a masked entry, and the missing values of pandas.
 pub fn text<'a>(value: &'a Bound<'_, PyAny>) -> PyResult<Option<Cow<'a, str>>> {
     if let Ok(text) = value.cast::<PyString>() {
         return Ok(Some(text.to_str()?.into()));
@@ -26,7 +26,7 @@ pub fn text<'a>(value: &'a Bound<'_, PyAny>) -> PyResult<Option<Cow<'a, str>>> {
             .map(|own| format!("{own:?}").into()));
     }
     let text = value.str()?.to_str()?.to_owned();
-    Ok((!value.is_none() && !matches!(&*text, "<NA>" | "NaT")).then_some(text.into()))
+    Ok((!value.is_none() && !matches!(&*text, "<NA>" | "NaT" | "nan" | "--")).then_some(text.into()))
 }
 
 pub fn number(value: &Bound<'_, PyAny>) -> Outcome<Rational> {

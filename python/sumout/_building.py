@@ -5,21 +5,36 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, SupportsFloat, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias, TypeVar
 
 from sumout import _native
 from sumout._core import Core, is_single
 from sumout.errors import InvalidInputError
-from sumout.expressions import Formula, FormulaLike, Term, TermLike, formula, term, where
+from sumout.expressions import Formula, FormulaLike, Term, TermLike, _is_truth, formula, term, where
 from sumout.options import Name
 from sumout.variables import Array, Bool, Enum, Real
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
 
 #: How many, or their names.
 States: TypeAlias = int | Iterable[str | int]
 Kind = TypeVar("Kind", Formula, Term)
+Item = TypeVar("Item")
+
+
+def _ordered(items: Iterable[Item], what: str) -> Iterable[Item]:
+    if isinstance(items, set | frozenset):
+        raise TypeError(f"the axes of tables follow the order of the {what}, so give a list and not a set")
+    return items
+
+
+def _numbers(values: Any) -> NDArray[np.float64]:
+    """A masked entry is NaN, which no table takes, rather than whatever lies under the mask."""
+    import numpy as np
+
+    return np.asarray(values.astype(float).filled(np.nan) if hasattr(values, "filled") else values, float)
 
 
 def _states(states: States | type[bool]) -> int | str | list[str]:
@@ -29,8 +44,10 @@ def _states(states: States | type[bool]) -> int | str | list[str]:
         raise TypeError(f"expected a list of states, or their number, found {states!r}")
     if not isinstance(states, Iterable):
         return states
-    listed = list(states)
-    is_numbered = all(not isinstance(state, str | bool) and state == at for at, state in enumerate(listed))
+    listed = list(_ordered(states, "states"))
+    if all(map(_is_truth, listed)) and listed == [False, True]:
+        return "bool"
+    is_numbered = all(not _is_truth(state) and state == at for at, state in enumerate(listed))
     return len(listed) if is_numbered else list(map(str, listed))
 
 
@@ -112,13 +129,33 @@ class Building(Core):
 
     def _scope(self, scope: Name | Iterable[Name]) -> list[int]:
         listed: Iterable[Name] = [scope] if is_single(scope) else scope  # type: ignore[assignment, list-item]
-        return [position for name in listed for position in _native.variable_ids(self._native, name)]
+        names = _ordered(listed, "variables")
+        return [position for name in names for position in _native.variable_ids(self._native, name)]
+
+    def _entries(self, scope: list[int], values: ArrayLike) -> NDArray[np.float64]:
+        """The labels of a pandas series or frame are states, unless they only count from 0."""
+        entries, axes = _numbers(values), getattr(values, "axes", [])
+        for axis, (variable, labels) in enumerate(zip(scope, axes, strict=False)):
+            states = self._native.states(variable) or ()
+            if len(axes) != len(scope) or len(labels) != len(states):
+                break
+            places = {name: at for at, label in enumerate(labels) for name in (label, str(label))}
+            order = [places.get(state, places.get(str(state), -1)) for state in states]
+            if sorted(order) == list(range(len(states))):
+                entries = entries.take(order, axis)
+            elif any(str(label) != str(at) for at, label in enumerate(labels)):
+                raise InvalidInputError(
+                    f"axis {axis} has the labels {list(labels)}, but `{self._native.name(variable)}` has the "
+                    f"states {list(states)}; `to_numpy()` gives the entries by position"
+                )
+        return entries
 
     def table(self, scope: Name | Iterable[Name], values: ArrayLike, *, log: builtins.bool = False) -> None:
         """Multiplies the model by a table of weights, or of their logs, with an axis for each variable."""
         import numpy as np
 
-        positions, values = np.array(self._scope(scope), np.uint32), np.asarray(values, float)
+        listed = self._scope(scope)
+        positions, values = np.array(listed, np.uint32), self._entries(listed, values)
         if values.ndim != len(positions):
             raise InvalidInputError(f"a table over {len(positions)} variables has the shape {values.shape}")
         _native.add_tables(self._native, positions, values.shape, values.ravel(), log)
@@ -128,9 +165,8 @@ class Building(Core):
 
         Rows that are within 1% of summing to 1 are rescaled, and any other is an error.
         """
-        import numpy as np
-
-        scope, values = self._scope(parents) + self._scope([child]), np.asarray(values, float)
+        scope = self._scope(parents) + self._scope([child])
+        values = self._entries(scope, values)
         _native.add_conditional(self._native, scope, values.shape, values.ravel())
 
     def tables(self, scopes: Sequence[Array], values: ArrayLike, *, log: builtins.bool = False) -> None:
@@ -145,7 +181,8 @@ class Building(Core):
             raise TypeError("expected a list of arrays of variables, such as `[x[:-1], x[1:]]`")
         if any(own._model is not self for own in scopes):
             raise InvalidInputError("an array belongs to another model")
-        values, count = np.asarray(values, float), len(scopes)
+        firsts = [position for own in scopes for position in own._positions.ravel()[:1].tolist()]
+        values, count = self._entries(firsts, values), len(scopes)
         shape = values.shape[-count:]
         try:
             positions = np.stack([own._positions for own in scopes], axis=-1)
@@ -174,9 +211,7 @@ class Building(Core):
         `unary` has the shape (H, W, K). `pairwise` is one (K, K) table for all pairs, or (H, W - 1, K, K) for
         each left and right. `vertical` is then (H - 1, W, K, K), for each upper and lower.
         """
-        import numpy as np
-
-        unary = np.asarray(unary, float)
+        unary = _numbers(unary)
         if unary.ndim != 3:
             raise InvalidInputError(f"`unary` needs the shape (H, W, K), but has {unary.shape}")
         # A fault leaves the model as it was.

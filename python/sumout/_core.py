@@ -34,6 +34,10 @@ class Core:
         return own._number, repr(own)
 
     def _context(self, evidence: Evidence | None, given: Given | None, options: Mapping[str, Any]) -> Context:
+        if type(evidence) is not dict and hasattr(evidence, "columns"):
+            raise TypeError(
+                "`evidence` is one case, such as a row of a frame; `predict_proba` takes a whole frame"
+            )
         if given is None:
             return evidence, [], options
         if isinstance(given, Mapping):

@@ -7,14 +7,14 @@ the native module matches to states once each.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sumout import _native
-from sumout._core import Columns
+from sumout._core import Columns, is_single
 from sumout.answers import name_of
-from sumout.errors import _warn
+from sumout.errors import InvalidInputError, _warn
 from sumout.variables import State
 
 if TYPE_CHECKING:
@@ -49,7 +49,30 @@ def _decoded(codes: Any, values: Iterable[object]) -> NDArray[Any]:
 
 def _listed(array: Any) -> list[object]:
     # A float of 32 bits keeps its type, whose text is the decimal that was meant.
-    return list(array) if array.dtype.kind == "f" and array.itemsize < 8 else list(array.tolist())
+    # So does a time, which `tolist` may turn into a count of nanoseconds.
+    is_kept = array.dtype.kind in "mM" or (array.dtype.kind == "f" and array.itemsize < 8)
+    return list(array) if is_kept else list(array.tolist())
+
+
+def _columns(table: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Each column as a sequence. Those with labels, such as series or `to_dict()`'s, are matched by them."""
+    columns, rows = {}, None
+    for name, column in table.items():
+        if isinstance(column, str | bytes | set | frozenset) or not isinstance(column, Iterable):
+            raise TypeError(f"expected a list of cells for `{name}`, found {column!r}")
+        if not hasattr(column, "keys"):
+            columns[name] = column if isinstance(column, Sized) else list(column)
+            continue
+        labels = list(column.keys())
+        cells = list(column.values() if isinstance(column, Mapping) else Pandas(column.to_frame()).cells(0))  # type: ignore[attr-defined]
+        rows = labels if rows is None else rows
+        if labels != rows:
+            by_label = dict(zip(labels, cells, strict=True))
+            if not len(labels) == len(by_label) == len(rows) or by_label.keys() != set(rows):
+                raise InvalidInputError(f"the rows of `{name}` have other labels than those before it")
+            cells = [by_label[label] for label in rows]
+        columns[name] = cells
+    return columns
 
 
 class Frame:
@@ -64,7 +87,7 @@ class Frame:
             if name in sys.modules and isinstance(data, sys.modules[name].DataFrame):
                 return kind(data)
         if isinstance(data, Mapping):
-            return Frame(data)
+            return Frame(_columns(data))
         found = type(data).__name__
         raise TypeError(f"expected a pandas or Polars DataFrame, or a mapping of columns, found a {found}")
 
@@ -75,10 +98,7 @@ class Frame:
         return len(self.cells(0)) if self.data else 0
 
     def cells(self, at: int) -> list[object]:
-        name, column = list(self.data.items())[at]
-        if isinstance(column, str) or not isinstance(column, Iterable):
-            raise TypeError(f"expected a list of cells for `{name}`, found {column!r}")
-        return list(column)
+        return list(list(self.data.values())[at])
 
     def check(self, at: int, states: Sequence[State]) -> None:
         """Warns if a state may have been read as missing."""
@@ -101,7 +121,7 @@ class Frame:
 
     def observations(self, model: _native.Model, ignore: str | Iterable[str]) -> Columns:
         """Each column that observes a variable, as the native module takes them."""
-        ignored = [ignore] if isinstance(ignore, str) else list(map(name_of, ignore))
+        ignored = [str(ignore)] if is_single(ignore) else list(map(name_of, ignore))
         columns = []
         for at, variable in enumerate(_native.match_columns(model, self.names(), ignored)):
             if variable is not None:

@@ -50,7 +50,7 @@ class Model(Building, Questions, Estimator):
         """Gives new values to some parameters."""
         changed = self._native.copy()
         for name, value in values.items():
-            changed.set_parameter(name, value, False)
+            changed.set_parameter(str(name), value, False)
         self._native = changed
 
     def fit(

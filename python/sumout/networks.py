@@ -5,11 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from sumout.errors import InvalidInputError
+from sumout.expressions import _is_truth
 from sumout.model import Model
 
 
 def from_pgmpy(network: Any) -> Model:
-    """A discrete Bayesian network, Markov network or factor graph of pgmpy. Names and states become text."""
+    """A discrete Bayesian network, Markov network or factor graph of pgmpy.
+
+    Names become text, and so do states, unless they are Booleans or count from 0.
+    """
     import numpy as np
 
     is_directed = hasattr(network, "get_cpds")
@@ -28,10 +32,9 @@ def from_pgmpy(network: Any) -> Model:
     for factor in reversed(factors):
         states |= {name: list(factor.state_names[name]) for name in factor.variables}
     for name in dict.fromkeys([*(own for own in network.nodes() if own in states), *states]):
-        if len(states[name]) == 2 and states[name][0] is False and states[name][1] is True:
-            model.bool(str(name))
-        else:
-            model.enum(str(name), states[name])
+        if all(map(_is_truth, states[name])):
+            states[name].sort()
+        model.enum(str(name), states[name])
     for factor in factors:
         names, values = list(map(str, factor.variables)), np.asarray(factor.values)
         # The factors of a Markov network may list one variable's states in different orders.

@@ -16,6 +16,9 @@ from sumout.options import FilePath, Options
 #: The split that something is for. None is both.
 Phase: TypeAlias = Literal["learn", "infer"]
 
+#: The columns that a run adds to a table of targets.
+RESULTS = ("map", "mean", "variance", "lower", "upper", "std_error")
+
 
 class Program:
     """Weighted rules, with the atoms of their predicates.
@@ -70,7 +73,7 @@ class Program:
 
     def _add(self, name: str, role: str, data: object, value: str | None, phase: Phase | None) -> Frame:
         frame = Frame.of(data)
-        names = frame.names()
+        names, value = frame.names(), None if value is None else str(value)
         if value is not None and value not in names:
             raise InvalidInputError(f"the table of `{name}` has no column `{value}`")
         is_value = [own == value if value else own.strip().lower() == "value" for own in names]
@@ -104,6 +107,12 @@ class Program:
         By default it learns if something is for the phase `learn`. With `marginals`, it finds posteriors too.
         `likelihood_gain` finds how much learning raised the log-likelihood of the inference split's truth.
         """
+        added = RESULTS if marginals else RESULTS[:1]
+        for name, frames in self._targets.items():
+            if taken := [own for frame in frames for own in frame.names() if own in added]:
+                raise InvalidInputError(
+                    f"the results would replace the column `{taken[0]}` of the targets of `{name}`; rename it"
+                )
         project = self._native.copy()
         if learn is not None:
             project.set_option("runtime.learn", str(bool(learn)).lower())
@@ -116,8 +125,8 @@ class Run(Answer, Mapping[str, Any]):
     """What a program came to: for each predicate, a table of its targets.
 
     It is the table that was given, with a column `map`; and after `marginals`, with `mean`, `variance`, the
-    95% interval from `lower` to `upper`, and the `std_error` of the mean. Targets from files come as a pandas
-    frame.
+    95% interval from `lower` to `upper`, and the `std_error` of the mean. Targets from files, or from several
+    tables, come as a pandas frame.
     """
 
     learned = Field[list[dict[str, Any]] | None]("Each rule with its learned `weight` and its `std_error`.")
@@ -157,7 +166,7 @@ class Run(Answer, Mapping[str, Any]):
     def __getitem__(self, predicate: str) -> Any:
         import numpy as np
 
-        variables, arguments = self._targets[predicate.upper()]
+        variables, arguments = self._targets[str(predicate).upper()]
         columns = {name: np.frombuffer(values)[variables] for name, values in self._columns.items()}
         frame = self._frames.get(predicate.upper())
         if frame is not None and frame.rows() == len(variables):

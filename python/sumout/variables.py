@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from fractions import Fraction
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from sumout import _native
 from sumout.errors import InvalidInputError
-from sumout.expressions import COMPARISON, Expression, Formula, FormulaLike, Term, any_of
+from sumout.expressions import COMPARISON, Expression, Formula, FormulaLike, Term, any_of, formula
 
 if TYPE_CHECKING:
     import numpy as np
@@ -66,7 +67,9 @@ class Discrete(Variable):
 
     def isin(self, states: Iterable[State]) -> Formula:
         """The formula that it is in one of some states."""
-        return any_of([self._is(state) for state in states])
+        if isinstance(states, str):
+            raise TypeError(f"expected a list of states, such as [{states!r}]")
+        return any_of([self._is(state) for state in states] or [formula(self._model, False)])
 
     def _is(self, state: object) -> Formula:
         number = _native.state(self._model._native, self._position, state)
@@ -81,7 +84,7 @@ class Bool(Discrete, Formula):
         Expression.__init__(self, model, self._is(True)._number, self.name)
 
     def __eq__(self, other: FormulaLike | int) -> Formula:  # type: ignore[override]
-        return self._is(other) if isinstance(other, int) else self.iff(other)
+        return self._is(other) if isinstance(other, int | Integral) else self.iff(other)
 
     def __ne__(self, other: FormulaLike | int) -> Formula:  # type: ignore[override]
         return ~(self == other)
@@ -120,6 +123,8 @@ def variable_at(model: Core, position: int) -> Real | Bool | Enum:
 class Array:
     """Variables of one kind, which are indexed and sliced as a NumPy array is."""
 
+    __array_ufunc__ = None
+
     def __init__(self, model: Core, positions: NDArray[np.uint32]) -> None:
         self._model, self._positions = model, positions
 
@@ -142,6 +147,16 @@ class Array:
 
     def __iter__(self) -> Iterator[Any]:
         return (self[at] for at in range(len(self)))
+
+    # Python's own answer, False, would pass for a formula.
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError(
+            "arrays of variables are compared one by one, as in "
+            "`sumout.all_of(a != b for a, b in zip(x[:-1], x[1:]))`"
+        )
+
+    def __hash__(self) -> int:
+        return id(self)
 
     def __repr__(self) -> str:
         return f"<sumout.Array of shape {self.shape}>"

@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import pickle
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -141,3 +143,55 @@ def test_arrays_of_reals():
     order = model.reals("x", 4, 0, 1)
     model.require(*(low < high for low, high in itertools.pairwise(order)))
     assert model.marginals(order).array(order) == approx([0.2, 0.4, 0.6, 0.8])
+
+
+def test_comparing_whole_arrays_says_what_to_write():
+    model = sumout.Model()
+    x = model.array("x", 3, 2)
+    for slip in [lambda: x[:-1] != x[1:], lambda: x == 1, lambda: np.ones(3) == x]:
+        with pytest.raises(TypeError, match="all_of"):
+            slip()
+    model.require(sumout.all_of(a != b for a, b in itertools.pairwise(x)))
+    assert model.partition().value == 2
+
+
+def test_labelled_entries_are_matched_to_states():
+    model = sumout.Model()
+    a, b, c = model.enum("a", ["x", "y"]), model.bool("b"), model.array("c", 2, 2)
+    model.conditional(a, [], pd.Series(list("yyyx")).value_counts(normalize=True))
+    model.conditional(b, a, pd.DataFrame([[0.9, 0.1], [0.2, 0.8]], ["y", "x"], [True, False]))
+    model.tables([c], pd.Series([1.0, 1.0, 1.0, 0.0]).value_counts())
+    model.table(a, pd.Series([1, 2]))
+    assert model.joint([a, b]).array() == approx(np.array([[0.2, 0.05], [0.15, 1.35]]) / 1.75)
+    assert model.prob(c[1] == 1).value == approx(0.75)
+    with pytest.raises(sumout.InvalidInputError, match="axis 0 has the labels"):
+        model.table([a, b], pd.DataFrame(np.eye(2), [False, True], ["x", "y"]))
+
+
+def test_sets_and_masks_do_not_make_tables(model):
+    with pytest.raises(TypeError, match="not a set"):
+        model.table({"a", "b"}, [[1, 2], [3, 4]])
+    with pytest.raises(TypeError, match="not a set"):
+        model.enum("e", {"x", "y"})
+    with pytest.raises(sumout.InvalidInputError, match="NaN"):
+        model.table("a", np.ma.log([0, 2]), log=True)
+
+
+def test_states_as_numpy_and_python_write_them():
+    model = sumout.Model()
+    size, flag = model.enum("size", ["XS", "X", "S"]), model.bool("flag")
+    with pytest.raises(TypeError, match="list of states"):
+        size.isin("XS")
+    assert model.prob(size.isin([])).value == 0
+    assert model.prob(flag == np.int64(1), given=flag).value == 1
+    for name, states in {"p": [False, True], "q": np.array([False, True])}.items():
+        assert model.map(given=model.enum(name, states) == np.False_)[name] is False
+
+
+def test_a_network_that_was_read_stays_a_network(bakery):
+    for network in [bakery.copy(), pickle.loads(pickle.dumps(bakery))]:
+        sold = network.bool("sold")
+        with pytest.raises(sumout.InvalidInputError, match="two conditional tables"):
+            network.conditional("Oven", [], [0.5, 0.5])
+        network.conditional(sold, "Oven", [[0.1, 0.9], [0.6, 0.4]])
+        assert network.partition().value == approx(1)

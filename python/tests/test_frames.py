@@ -132,3 +132,59 @@ def test_pgmpy_networks_convert():
         DiscreteFactor(["a"], [2], [10, 1], {"a": ["y", "x"]}),
     )
     assert sumout.from_pgmpy(field).partition({"b": True}).value == approx(42)
+
+
+def test_booleans_of_pgmpy_stay_booleans():
+    from pgmpy.factors.discrete import DiscreteFactor
+    from pgmpy.models import DiscreteMarkovNetwork
+
+    field = DiscreteMarkovNetwork([("a", "b")])
+    states = {"a": [True, False], "b": list(np.array([False, True]))}
+    field.add_factors(DiscreteFactor(["a", "b"], [2, 2], [1, 2, 3, 4], states))
+    model = sumout.from_pgmpy(field)
+    assert model.map()["a"] is False
+    assert model.partition({"a": True, "b": True}).value == approx(2)
+
+
+@pytest.fixture
+def pair():
+    model = sumout.Model()
+    model.table([model.enum("a", 2), model.enum("b", 2)], [[0.1, 0.2], [0.3, 0.4]])
+    return model
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"a": [1, 0], "b": [1, 0]}).to_dict(),
+        {"a": pd.Series([1, 0]), "b": pd.Series([0, 1], index=[1, 0])},
+        {"a": iter([1, 0]), "b": iter([1, 0])},
+    ],
+)
+def test_columns_of_a_mapping_line_up(pair, table):
+    assert np.exp(pair.score_samples(table)) == approx([0.4, 0.1])
+
+
+def test_columns_with_other_labels_are_refused(pair):
+    with pytest.raises(sumout.InvalidInputError, match="other labels"):
+        pair.score_samples({"a": {0: 1}, "b": {1: 1}})
+
+
+def test_a_frame_is_not_evidence(pair):
+    frame = pd.DataFrame({"a": [1]})
+    with pytest.raises(TypeError, match="one case"):
+        pair.partition(frame)
+    assert pair.partition(frame.iloc[0]).value == approx(0.7)
+
+
+def test_masked_cells_and_short_nans_are_missing():
+    model = sumout.Model()
+    model.enum("a", ["1", "nan"])
+    for cells in [np.array([1, np.nan], np.float32), np.ma.array([1, 1], mask=[False, True])]:
+        assert np.exp(model.score_samples({"a": cells, 7: [0, 0]}, ignore=7)) == approx([0.5, 1])
+
+
+def test_a_duration_is_no_number_in_any_unit(triangle):
+    for unit in ["ns", "s"]:
+        with pytest.raises(sumout.InvalidInputError, match="expected a number"):
+            triangle.score_samples(pd.DataFrame({"x1": np.array([1], f"timedelta64[{unit}]")}))

@@ -103,3 +103,12 @@ def test_a_picture_is_that_of_the_command(bakery, tmp_path):
     assert (picture.kind, picture.guarantee) == ("network", "exact")
     with pytest.raises(sumout.InvalidInputError, match=r"\.svg"):
         picture.save(tmp_path / "ours.png")
+
+
+def test_a_program_keeps_its_constants_and_its_columns():
+    program = sumout.Program(["3: Seen(A) -> Smokes(A) ^2", "1: !Smokes(A) ^2"])
+    program.observe("Seen", pd.DataFrame([[10, 0.8], [2, 0.4]]), value=1)
+    program.target("Smokes", pd.DataFrame({"upper": [2, 10]}, dtype="float32"))
+    assert program.run()["Smokes"]["map"].tolist() == approx([0.3, 0.6])
+    with pytest.raises(sumout.InvalidInputError, match="would replace the column `upper`"):
+        program.run(marginals=True)
