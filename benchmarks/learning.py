@@ -88,7 +88,15 @@ class Bench:
 
     def one_pass(self, model: Path, table: Path, passes: tuple[int, int], *flags: str) -> tuple[float, float]:
         """The seconds of a pass, and those of reading."""
-        command: list[str | Path] = [self.sumout, "learn", model, table, "--no-std-errors", *flags, *self.settings]
+        command: list[str | Path] = [
+            self.sumout,
+            "learn",
+            model,
+            table,
+            "--no-std-errors",
+            *flags,
+            *self.settings,
+        ]
         few, many = (
             self.stopwatch.best([*command, f"--max-passes={limit}"], self_timed=True) for limit in passes
         )
