@@ -8,9 +8,9 @@ use sumout_model::{Budget, Error, Model, Result, Rule, RuleKind, VarId};
 use crate::block::Block;
 use crate::field::{Field, contradiction, terms};
 use crate::loss::SIGNS;
-use crate::map::Standing;
 use crate::map::cholesky::Ordering;
 use crate::map::interior::{Interior, STEPS};
+use crate::map::{Standing, no_point};
 use crate::split::Split;
 
 /// An inequality whose slack cannot pass this is an equality.
@@ -102,7 +102,11 @@ fn inner_point(polytope: &Block, budget: &Budget) -> Result<Vec<f64>> {
             break;
         }
     }
-    if standing.is_infeasible || standing.point.is_empty() { Err(contradiction()) } else { Ok(best.1) }
+    match standing {
+        Standing { is_infeasible: true, .. } => Err(contradiction()),
+        Standing { point, .. } if point.is_empty() => Err(no_point()),
+        _ => Ok(best.1),
+    }
 }
 
 /// The equalities that a model's hard rules imply without stating them, as one more rule. The other engines need it,

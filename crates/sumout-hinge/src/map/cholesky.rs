@@ -15,6 +15,7 @@ const LONG: usize = 24;
 const LEAST_PIVOT: f64 = 1e-14;
 
 /// An order of the unknowns, with what it will cost.
+#[derive(Clone)]
 pub(crate) struct Ordering {
     /// The entries below the diagonal, by column, in that order.
     pattern: Ragged<u32>,
@@ -161,9 +162,19 @@ impl<'a> Cholesky<'a> {
         Ok(())
     }
 
-    /// Replaces `b` by `x`.
-    pub fn solve(&mut self, vector: &mut [f64]) {
-        let Self { places, columns, values, pivots, work, .. } = self;
+    /// Solves `D x + Σ y · a = b` with `y = w · (a · x + r)` for each row. Replaces `b` by `x`, and each `r` by its `y`.
+    ///
+    /// The `y` of a long row is its own unknown. From `x` it would have the rounding of `a · x`, times a huge weight.
+    pub fn solve(&mut self, vector: &mut [f64], offsets: &mut [f64], weights: &[f64]) {
+        let Self { block, places, columns, values, pivots, work, .. } = self;
+        let long_places = || places[block.len()..].iter().map(|&place| place as usize);
+        let mut next_long = long_places();
+        for ((row, offset), weight) in block.rows.iter().zip(&*offsets).zip(weights) {
+            match is_long(row).then(|| next_long.next()).flatten() {
+                Some(place) => work[place] = -offset,
+                None => terms(row).for_each(|(real, by)| vector[real.index()] -= weight * offset * by),
+            }
+        }
         vector.iter().zip(&*places).for_each(|(&own, &place)| work[place as usize] = own);
         let column = |at: usize| (&columns[at], &values[columns.start(at)..columns.start(at + 1)]);
         for at in 0..pivots.len() {
@@ -176,6 +187,13 @@ impl<'a> Cholesky<'a> {
             work[at] = work[at] / pivots[at] - known;
         }
         vector.iter_mut().zip(&*places).for_each(|(own, &place)| *own = work[place as usize]);
+        let mut next_long = long_places();
+        for ((row, offset), weight) in block.rows.iter().zip(offsets).zip(weights) {
+            *offset = match is_long(row).then(|| next_long.next()).flatten() {
+                Some(place) if *weight > 0.0 => work[place],
+                _ => weight * terms(row).fold(*offset, |sum, (real, by)| sum + by * vector[real.index()]),
+            };
+        }
         work.fill(0.0);
     }
 }

@@ -3,10 +3,12 @@
 //! The steps are those of Chambolle and Pock (2011), with their diagonal preconditioner, in which each row counts by its
 //! strength. They are reflected, averaged towards an anchor and restarted, as in Lu and Yang (2024). At each restart the
 //! balance of primal and dual steps moves towards the ratio of the distances that the two have gone. The constraints
-//! hold only in the limit, so now and then the point is projected onto them, if their own Newton system is cheap.
+//! hold only in the limit, so now and then the point is repaired. Now and then, too, the rows are sifted.
 
-use sumout_model::{Budget, Ragged};
+use sumout_model::{Budget, Form, Ragged, VarId};
 
+use super::repair::repair;
+use super::sifting;
 use super::standing::{Standing, Tolerance};
 use crate::block::Block;
 use crate::field::terms;
@@ -14,9 +16,29 @@ use crate::field::terms;
 /// The steps between two looks at the gap.
 const STRIDE: usize = 40;
 
+/// How many times stronger than four rows in five a stiff row is.
+const STIFF: f64 = 10.0;
+
 /// The predicted nanoseconds of a step.
 pub(super) fn cost(block: &Block) -> f64 {
     2.0 * block.entries() as f64 + 4.0 * block.losses.len() as f64
+}
+
+/// Which rows act as constraints: they are far stronger than most, and few as strong share their reals. The force on
+/// such a row is set by the others, and steps scaled by its own strength would be far too short.
+pub(super) fn stiff_rows(block: &Block) -> Vec<bool> {
+    let rows = || block.rows.iter().zip(block.losses.iter().map(|loss| loss.strength(0.5)));
+    let mut strengths: Vec<_> = rows().map(|own| own.1).chain([0.0]).collect();
+    let least = STIFF * *strengths.select_nth_unstable_by(block.losses.len() * 4 / 5, f64::total_cmp).1;
+    let mut loads = vec![0.0; block.len()];
+    for (row, strength) in rows().filter(|own| own.1 > least) {
+        terms(row).for_each(|(real, by)| loads[real.index()] += strength * by.abs());
+    }
+    let is_stiff = |(row, strength): (Form<'_>, f64)| {
+        let is_unrivalled = |real: &VarId| loads[real.index()] < 3.0 * strength;
+        strength > least && row.reals.len() > 1 && row.reals.iter().all(is_unrivalled)
+    };
+    rows().map(is_stiff).collect()
 }
 
 /// The proximal map of a loss's conjugate: beyond each limit, only a share of the excess is kept.
@@ -41,14 +63,16 @@ pub(super) struct FirstOrder<'a> {
     steps: usize,
     since_restart: usize,
     next_projection: usize,
+    next_sifting: usize,
     /// The length of the step at the last restart, and at the last look.
     lengths: [f64; 2],
 }
 
 impl<'a> FirstOrder<'a> {
     pub fn new(block: &'a Block) -> Self {
-        let (columns, mut strengths) = (block.columns(), Vec::new());
-        strengths.extend(block.losses.iter().map(|loss| loss.strength(0.5)));
+        let (columns, stiff, mut strengths) = (block.columns(), stiff_rows(block), Vec::new());
+        let losses = block.losses.iter().zip(&stiff);
+        strengths.extend(losses.map(|(loss, &is_stiff)| if is_stiff { 0.0 } else { loss.strength(0.5) }));
         let load = |strengths: &[f64]| -> Vec<f64> {
             let sum = |column: &[(u32, f64)]| {
                 column.iter().map(|own| strengths[own.0 as usize] * own.1.abs()).sum()
@@ -58,13 +82,19 @@ impl<'a> FirstOrder<'a> {
         let loads = load(&strengths);
         let mean =
             Some(loads.iter().sum::<f64>() / loads.len() as f64).filter(|&mean| mean > 0.0).unwrap_or(1.0);
-        for ((row, loss), strength) in block.rows.iter().zip(&block.losses).zip(&mut strengths) {
+        for (((row, loss), strength), is_stiff) in
+            block.rows.iter().zip(&block.losses).zip(&mut strengths).zip(stiff)
+        {
             let shared = terms(row).map(|(real, _)| loads[real.index()] / columns[real.index()].len() as f64);
-            let hard = if loss.is_hard() { 2.0 * shared.sum::<f64>() / row.reals.len() as f64 } else { 0.0 };
+            let hard = if loss.is_hard() || is_stiff {
+                2.0 * shared.sum::<f64>() / row.reals.len() as f64
+            } else {
+                0.0
+            };
             *strength = strength.max(hard).max(1e-4 * mean);
         }
         let primal = load(&strengths).into_iter().map(|load| 0.99 / load.max(1e-4 * mean)).collect();
-        let length = |row: sumout_model::Form<'_>| row.coefficients.iter().map(|own| own.abs()).sum::<f64>();
+        let length = |row: Form<'_>| row.coefficients.iter().map(|own| own.abs()).sum::<f64>();
         let dual = block.rows.iter().zip(&strengths).map(|(row, strength)| strength / length(row)).collect();
         let now = [block.centre(), vec![0.0; strengths.len()]];
         let mut method = Self {
@@ -80,6 +110,7 @@ impl<'a> FirstOrder<'a> {
             steps: 0,
             since_restart: 0,
             next_projection: 10 * STRIDE,
+            next_sifting: 3 * STRIDE,
             lengths: [f64::INFINITY; 2],
         };
         method.set_duals();
@@ -98,9 +129,12 @@ impl<'a> FirstOrder<'a> {
             let before = self.now.clone();
             self.step();
             standing.offer(&self.image[0], &self.image[1]);
+            if self.steps >= self.next_sifting && !standing.meets(tolerance) {
+                sifting::run(standing, &self.image[0], tolerance, budget);
+                self.next_sifting = 3 * self.steps;
+            }
             if self.steps >= self.next_projection && self.block.losses.iter().any(|loss| loss.is_hard()) {
-                let allowance = 0.2 * self.steps as f64 * cost(self.block);
-                if let Some(point) = super::projection(self.block, &self.image[0], allowance, budget) {
+                if let Some(point) = repair(self.block, &self.image[0], 0.2 * self.steps as f64, budget) {
                     standing.offer(&point, &self.image[1]);
                 }
                 self.next_projection = self.steps * 3 / 2;

@@ -180,16 +180,10 @@ impl<'a> Interior<'a> {
         for (step, ends) in self.point_step.iter_mut().zip(bounds.chunks(2)) {
             *step = ends[0].target - ends[1].target;
         }
-        for (at, row) in self.block.rows.iter().enumerate() {
-            let force = self.multipliers[at] + self.weights[at] * self.multiplier_step[at];
+        for (row, force) in self.block.rows.iter().zip(&self.multipliers) {
             terms(row).for_each(|(real, coefficient)| self.point_step[real.index()] -= force * coefficient);
         }
-        self.system.solve(&mut self.point_step);
-        for ((row, step), weight) in self.block.rows.iter().zip(&mut self.multiplier_step).zip(&self.weights)
-        {
-            *step =
-                weight * terms(row).fold(*step, |sum, (real, by)| sum + by * self.point_step[real.index()]);
-        }
+        self.system.solve(&mut self.point_step, &mut self.multiplier_step, &self.weights);
         for (&step, ends) in self.point_step.iter().zip(bounds.chunks_mut(2)) {
             ends[0].follow(step);
             ends[1].follow(-step);

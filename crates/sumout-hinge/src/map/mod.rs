@@ -1,14 +1,18 @@
 //! The point of least energy, with a lower bound that proves it.
 //!
 //! Each component is solved by itself. A smooth energy on a box goes to `quasi_newton`.
-//! What is left goes to `interior`, or first to `first_order` if the Newton system is dear. All report to a `standing`.
+//! What is left goes to `interior`, or first to `first_order` if the Newton system is dear. That may hand the rows
+//! that matter back by `sifting`, and `repair` makes its points feasible. All report to a `standing`.
 
 pub(crate) mod cholesky;
 mod first_order;
 pub(crate) mod interior;
 mod quasi_newton;
+mod repair;
+mod sifting;
 mod standing;
 
+use std::cell::LazyCell;
 use std::time::Instant;
 
 use rayon::prelude::*;
@@ -19,8 +23,7 @@ use self::first_order::FirstOrder;
 use self::interior::Interior;
 pub(crate) use self::standing::{Standing, Tolerance};
 use crate::block::Block;
-use crate::field::{Field, Ground, contradiction, terms};
-use crate::loss::Loss;
+use crate::field::{Field, Ground, contradiction};
 use crate::split::Split;
 
 /// An answer is exact if its gap is at most this, times the larger of 1 and the energy.
@@ -31,6 +34,12 @@ const SMALL: usize = 2000;
 
 /// The interior-point method goes first if it costs no more than so many first-order steps.
 const FIRST_ORDER_STEPS: f64 = 1500.0;
+
+/// After so many quasi-Newton steps, they go on only until they have cost what the interior-point method would.
+const QUASI_NEWTON_STEPS: f64 = 250.0;
+
+/// A quasi-Newton step costs about so many first-order ones.
+const QUASI_NEWTON_COST: f64 = 4.0;
 
 /// With more coefficients than this, even ordering the Newton system waits for those steps.
 const LARGE: usize = 500_000;
@@ -162,6 +171,12 @@ impl Field<'_> {
     }
 }
 
+/// The error for constraints that were neither met nor proved to contradict each other.
+pub(crate) fn no_point() -> Error {
+    let reason = "no point was found that holds the constraints: their numbers may be too large";
+    Error::OutOfBudget(reason.to_owned())
+}
+
 /// They share the absolute tolerance by their sizes.
 fn solve_components(split: &Split<'_>, tolerance: Tolerance, budget: &Budget) -> Result<Solution> {
     let forms = split.grounds.items().len();
@@ -177,8 +192,7 @@ fn solve_components(split: &Split<'_>, tolerance: Tolerance, budget: &Budget) ->
         if standing.is_infeasible {
             return Err(contradiction());
         } else if standing.point.is_empty() {
-            let reason = "no point was found that holds the constraints: their numbers may be too large";
-            return Err(stopped.unwrap_or_else(|| Error::OutOfBudget(reason.to_owned())));
+            return Err(stopped.unwrap_or_else(no_point));
         }
         Ok(Solution { gap: (standing.energy - standing.bound).max(0.0), point: standing.point })
     };
@@ -195,8 +209,15 @@ fn solve_components(split: &Split<'_>, tolerance: Tolerance, budget: &Budget) ->
 fn solve_block<'a>(block: &'a Block, tolerance: Tolerance, aim: Tolerance, budget: &Budget) -> Standing<'a> {
     let mut standing = Standing::new(block);
     standing.offer(&block.centre(), &vec![0.0; block.losses.len()]);
+    let ordering = LazyCell::new(|| Ordering::new(block));
+    let worth = || interior::cost(block, &ordering) / first_order::cost(block);
     if block.losses.iter().all(|loss| loss.is_smooth()) {
-        quasi_newton::run(&mut standing, aim, budget);
+        let is_stiff = LazyCell::new(|| first_order::stiff_rows(block).contains(&true));
+        let is_worthwhile = |step: f64| {
+            step < QUASI_NEWTON_STEPS
+                || !*is_stiff && (!ordering.fits(budget) || QUASI_NEWTON_COST * step < worth())
+        };
+        quasi_newton::run(&mut standing, aim, is_worthwhile, budget);
     }
     if standing.meets(tolerance) || budget.check().is_err() {
         return standing;
@@ -213,33 +234,15 @@ fn solve_block<'a>(block: &'a Block, tolerance: Tolerance, aim: Tolerance, budge
             return standing;
         }
     }
-    let ordering = Ordering::new(block);
-    let (worth, fits) = (interior::cost(block, &ordering) / first_order::cost(block), ordering.fits(budget));
+    let (worth, fits) = (worth(), ordering.fits(budget));
     if !fits || worth > FIRST_ORDER_STEPS {
         descend(&mut standing, if fits { worth } else { f64::INFINITY });
     }
     if fits && !standing.meets(tolerance) && budget.check().is_ok() {
-        follow_path(&mut standing, ordering, aim, budget);
+        follow_path(&mut standing, ordering.clone(), aim, budget);
         descend(&mut standing, worth + LAST_STEPS);
     }
     standing
-}
-
-/// The point of a block's constraints that is nearest to another, if that takes no more than so many nanoseconds.
-fn projection(block: &Block, point: &[f64], allowance: f64, budget: &Budget) -> Option<Vec<f64>> {
-    let mut nearest =
-        Block { bounds: block.bounds.clone(), magnification: block.magnification, ..Block::default() };
-    for (row, loss) in block.rows.iter().zip(&block.losses).filter(|own| own.1.is_hard()) {
-        nearest.push(&terms(row).collect::<Vec<_>>(), row.constant, loss.walls());
-    }
-    // The distance is a sum of magnitudes, so the reals that need not move stay exactly where they are.
-    let distance = Loss { slope: [1.0; 2], ..Loss::ZERO };
-    (0..).map(VarId).zip(point).for_each(|(real, value)| nearest.push(&[(real, 1.0)], -value, distance));
-    let (ordering, mut standing) = (Ordering::new(&nearest), Standing::new(&nearest));
-    if ordering.fits(budget) && interior::cost(&nearest, &ordering) <= allowance {
-        follow_path(&mut standing, ordering, Tolerance { relative: 0.01, absolute: 1e-8 }, budget);
-    }
-    Some(standing.point).filter(|point| !point.is_empty())
 }
 
 fn follow_path(standing: &mut Standing<'_>, ordering: Ordering, aim: Tolerance, budget: &Budget) {

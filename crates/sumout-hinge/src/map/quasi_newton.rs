@@ -45,19 +45,25 @@ impl Place {
     }
 }
 
-pub(super) fn run(standing: &mut Standing<'_>, aim: Tolerance, budget: &Budget) {
+pub(super) fn run(
+    standing: &mut Standing<'_>,
+    aim: Tolerance,
+    is_worthwhile: impl Fn(f64) -> bool,
+    budget: &Budget,
+) {
     let (block, zeros) = (standing.block, vec![0.0; standing.block.len()]);
     let mut here = Place { point: block.centre(), gradient: zeros.clone(), diagonal: zeros, energy: 0.0 };
     let (mut multipliers, mut history) = (vec![0.0; block.losses.len()], VecDeque::new());
     here.evaluate(block, &mut multipliers);
     let mut next = here.clone();
-    for _ in 0..STEPS {
+    for step in 0..STEPS {
         // How far each real could slide downhill, times the slope, adds up to the gap.
         let room =
             |real: usize| here.point[real] - block.bounds[real][usize::from(here.gradient[real] < 0.0)];
         let gap: f64 = (0..block.len()).map(|real| room(real) * here.gradient[real]).sum();
         if gap.min(here.energy - standing.bound) <= 0.9 * aim.absolute.max(aim.relative * here.energy.abs())
             || budget.check().is_err()
+            || !is_worthwhile(step as f64)
         {
             break;
         }

@@ -9,7 +9,7 @@ use crate::field::terms;
 use crate::split::ROUNDING;
 
 /// The most that a point may miss a constraint by.
-const VIOLATION: f64 = 2e-7;
+pub(super) const VIOLATION: f64 = 2e-7;
 
 /// A gap of `absolute`, or of `relative` times the energy if that is more.
 #[derive(Clone, Copy)]

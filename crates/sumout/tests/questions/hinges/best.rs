@@ -33,6 +33,11 @@ fn assert_best(text: &str, values: &[f64], energy: f64) {
     assert!(are_close && (found.1 - energy).abs() < 1e-6 * energy.abs().max(1.0), "{found:?} for {text}");
 }
 
+/// With no room for a Newton system, first-order steps do all the work.
+fn cramped() -> Options {
+    Options { memory_limit: Some(Bytes(1.0)), ..Options::default() }
+}
+
 #[test]
 fn no_point_of_a_grid_is_below_the_bound() {
     for seed in 0..60 {
@@ -58,9 +63,7 @@ fn every_solver_and_the_converted_model_reach_one_energy() {
             case.model.rules.remove(0);
         }
         let (energy, converted) = (certified(&case).1, certified(&case.converted()).1);
-        // With no room for a Newton system, first-order steps do all the work.
-        let cramped =
-            certified(&case.with(Options { memory_limit: Some(Bytes(1.0)), ..Options::default() })).1;
+        let cramped = certified(&case.with(cramped())).1;
         assert!(
             (energy - converted).abs().max((energy - cramped).abs()) < 3e-6 * energy.max(1.0),
             "seed {seed}"
@@ -77,6 +80,37 @@ fn a_long_constraint_shares_out_a_budget() {
     let (point, energy) = certified(&case);
     assert!((energy - 200.0 * 2.0 * 0.75 * 0.75).abs() < 1e-4 && (point[7] - 0.25).abs() < 1e-5);
     assert_eq!(point[200], 0.5, "a real in no rule takes the middle of its range");
+}
+
+#[test]
+fn transitivity_is_solved_through_the_rules_that_matter() {
+    // In each group of three, two pairs want to be 1 and all other pairs 0. Transitivity gives them 2/3 and the third
+    // 1/3, in both directions, at a cost of 3 · (1/3)² in each.
+    let count = 18;
+    let pair = |a: u32, b: u32| a * (count - 1) + b - u32::from(b > a);
+    let pairs = || (0..count).flat_map(|a| (0..count).filter(move |&b| b != a).map(move |b| (a, b)));
+    let wishes = pairs().map(|(a, b)| match a / 3 == b / 3 && a.abs_diff(b) == 1 {
+        true => (vec![(pair(a, b), -1.0)], 1.0),
+        false => (vec![(pair(a, b), 1.0)], 0.0),
+    });
+    let triples = pairs().flat_map(|(a, b)| {
+        let rule = move |c| (vec![(pair(a, b), 1.0), (pair(b, c), 1.0), (pair(a, c), -1.0)], -1.0);
+        (0..count).filter(move |&c| c != a && c != b).map(rule)
+    });
+    let case = Case::atoms(pairs().count()).soft(1.0, true, wishes).rule(RuleKind::AtMost, triples);
+    let (point, energy) = certified(&case.with(cramped()));
+    assert!((energy - 4.0).abs() < 1e-5 && (point[pair(3, 5) as usize] - 1.0 / 3.0).abs() < 1e-2, "{energy}");
+}
+
+#[test]
+fn a_heavy_weight_is_solved_as_the_hard_rule_it_stands_for() {
+    let sums = || (0..100).map(|group| sum_to_one(3 * group..3 * group + 3));
+    let negated = sums().map(|(terms, _)| (terms.iter().map(|own| (own.0, -1.0)).collect(), 1.0));
+    let hard = certified(&random_field(2, 300, 1500, [0, 0]).rule(RuleKind::Equal, sums())).1;
+    let soft = random_field(2, 300, 1500, [0, 0]).soft(1e6, false, sums().chain(negated));
+    let soft = soft.with(cramped()).ask().map().unwrap();
+    assert_eq!(soft.guarantee, Guarantee::Exact);
+    assert!((soft.value.energy.unwrap() - hard).abs() < 2e-6 * hard);
 }
 
 #[test]

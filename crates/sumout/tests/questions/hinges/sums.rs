@@ -239,3 +239,13 @@ fn no_question_ignores_the_rules() {
     let scored = case.ask().predictor(&[VarId(0)], &[VarId(1)]).unwrap().score(&rows).unwrap();
     assert_close(scored[0].log_likelihood.unwrap().exp(), tail / case.z());
 }
+
+#[test]
+fn long_equalities_that_depend_on_each_other_leave_room() {
+    // A doubly stochastic matrix: by symmetry, each entry has the mean 1/25.
+    let rows = (0..25).map(|row| sum_to_one(25 * row..25 * row + 25));
+    let columns = (0..25).map(|column| ((0..25).map(|row| (25 * row + column, 1.0)).collect(), -1.0));
+    let case = Case::atoms(625).rule(RuleKind::Equal, rows.chain(columns));
+    let found = case.ask().marginals(&[VarId(0), VarId(624)]).unwrap().value;
+    assert!(summaries(&found).iter().all(|own| (own.0 - 0.04).abs() < 0.01), "{:?}", summaries(&found));
+}
