@@ -11,6 +11,7 @@ use sumout::{Answer, Assignment, Marginal, Marginals, QUANTILE_LEVELS, QueryResu
 use sumout_cli::Finding;
 
 use crate::errors::Outcome;
+use crate::model::Model;
 use crate::{arrays, values};
 
 #[pyclass(frozen, module = "sumout._native")]
@@ -166,6 +167,11 @@ impl Report {
         }
         best.values.iter().try_for_each(|&(real, value)| all.set_item(variables.name(real), value))?;
         Ok(all)
+    }
+
+    /// Whether it is of this model, with no variable added since.
+    fn is_of(&self, model: &Model) -> bool {
+        Arc::ptr_eq(&self.report.variables, &model.variables())
     }
 
     /// The same by position, for every variable: a value or the number of a state, and NaN if it has neither.

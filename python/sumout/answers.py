@@ -209,11 +209,6 @@ class Assignment(Answer, Mapping[str, State | float]):
         states: dict[str, State | float] = self._report.assignment()
         return states
 
-    @cached_property
-    def _point(self) -> bytearray:
-        point: bytearray = self._report.point()
-        return point
-
     def __getitem__(self, variable: Name) -> State | float:
         return self._assignment[name_of(variable)]
 
@@ -227,11 +222,20 @@ class Assignment(Answer, Mapping[str, State | float]):
         """The values of an array of reals, or the numbers of the states of other variables, in its shape."""
         import numpy as np
 
-        values: NDArray[np.float64] = np.frombuffer(self._point)[variables._positions]
+        model, report = variables._model._native, vars(self).get("_report")
+        values: NDArray[np.float64]
+        if report is not None and report.is_of(model):
+            values = np.frombuffer(report.point())[variables._positions]
+        else:
+            # Another model may have the same names at other positions.
+            positions = variables._positions.ravel().tolist()
+            found = ((model.states(own), self[model.name(own)]) for own in positions)
+            numbers = [states.index(value) if states else value for states, value in found]
+            values = np.array(numbers, float).reshape(variables.shape)
         if np.isnan(values).any():
             raise KeyError("some of these variables were summed out")
         first = variables._positions.ravel()[:1].tolist()
-        is_real = any(variables._model._native.states(own) is None for own in first)
+        is_real = any(model.states(own) is None for own in first)
         return values if is_real else values.astype(int)
 
 

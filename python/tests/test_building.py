@@ -195,3 +195,12 @@ def test_a_network_that_was_read_stays_a_network(bakery):
             network.conditional("Oven", [], [0.5, 0.5])
         network.conditional(sold, "Oven", [[0.1, 0.9], [0.6, 0.4]])
         assert network.partition().value == approx(1)
+
+
+def test_an_assignment_finds_an_array_by_its_names():
+    model, other = sumout.Model(), sumout.Model()
+    other.bool("first")
+    ours, theirs = model.array("x", 3, ["p", "q"]), other.array("x", 3, ["p", "q"])
+    model.tables([ours], [[3, 1], [1, 3], [3, 1]])
+    for best in [model.map(), pickle.loads(pickle.dumps(model.map())), model.top(1)[0]]:
+        assert best.array(ours).tolist() == best.array(theirs).tolist() == [0, 1, 0]
