@@ -57,11 +57,20 @@ pub fn state(variables: &Variables, variable: VarId, value: &Bound<'_, PyAny>) -
     Ok(building::state(variables, variable, &text)?)
 }
 
-/// A state as Python has it: a `bool`, an `int` if states are numbered, and otherwise its name.
+/// The whole number that Python would write so.
+fn whole(label: &str) -> Option<i64> {
+    label.parse().ok().filter(|number: &i64| number.to_string() == label)
+}
+
+/// A state as Python has it: a `bool`, an `int` if all states are whole numbers, and otherwise its name.
 pub fn label<'py>(py: Python<'py>, domain: &Domain, state: u32) -> PyResult<Bound<'py, PyAny>> {
     match domain {
         Domain::Bool => (state == 1).into_bound_py_any(py),
         Domain::Indexed(_) => state.into_bound_py_any(py),
+        // Rows that were read with whole numbers in them should equal what is predicted for them.
+        Domain::Labelled(labels) if (0..labels.len()).all(|at| whole(&labels[at]).is_some()) => {
+            whole(&domain.label(state)).into_bound_py_any(py)
+        }
         _ => domain.label(state).into_bound_py_any(py),
     }
 }

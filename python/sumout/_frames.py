@@ -109,7 +109,9 @@ class Frame:
             return values
         if isinstance(values.states[0], str) or (values.codes < 0).any():
             return _decoded(values.codes, values.states)
-        return values.codes.astype(type(values.states[0]))
+        import numpy as np
+
+        return np.asarray(values.states).take(values.codes)
 
     def like(self, columns: Mapping[str, NDArray[Any] | Coded]) -> Any:
         """A frame of the same rows."""

@@ -188,3 +188,15 @@ def test_a_duration_is_no_number_in_any_unit(triangle):
     for unit in ["ns", "s"]:
         with pytest.raises(sumout.InvalidInputError, match="expected a number"):
             triangle.score_samples(pd.DataFrame({"x1": np.array([1], f"timedelta64[{unit}]")}))
+
+
+def test_states_that_are_whole_numbers_come_back_as_numbers():
+    model = sumout.parse(
+        "enum grade in {5, 3, 9}\nbool good\nweight 4 when good <-> grade == 3\nweight 2 when grade == 9"
+    )
+    for frame in (pd.DataFrame, pl.DataFrame, dict):
+        assert list(model.predict(frame({"good": [True, False]}), "grade")) == [3, 9]
+    assert set(model.sample(200)["grade"]) == {5, 3, 9}
+    posterior = model.marginals("grade", {"good": True})["grade"]
+    assert posterior[3] == posterior["3"] == pytest.approx(4 / 7)
+    assert model.map({"good": True})["grade"] == 3

@@ -1,7 +1,7 @@
 //! Naming the hard rules of a hinge-loss model that contradict each other: first the rules, then their ground instances.
 
 use sumout_hinge::{Field, Ground, Sums, is_contradiction};
-use sumout_model::{Budget, Error, Evidence, Model, Query};
+use sumout_model::{Budget, Domain, Error, Evidence, Model, Query};
 
 use crate::Inference;
 use crate::conflict::{self, shrink};
@@ -56,7 +56,15 @@ pub(crate) fn name(inference: &Inference<'_>, budget: &Budget) -> Option<Error> 
             labels.join(" and ")
         ),
     };
-    Some(Error::NoAnswer(format!("the model has zero mass: {cause}")))
+    // Unbounded reals were looked for only in a large box.
+    let is_open = |own| matches!(model.variables.domain(own), Domain::Real(range) if range.lower.is_none() || range.upper.is_none());
+    let doubt = match model.variables.ids().any(is_open) {
+        true => {
+            ", unless it lies a billion times further out than its own numbers, in which case it needs bounds"
+        }
+        false => "",
+    };
+    Some(Error::NoAnswer(format!("the model has zero mass{doubt}: {cause}")))
 }
 
 fn describe(model: &Model, field: &Field<'_>, ground: Ground) -> String {
