@@ -122,7 +122,7 @@ class Bench:
         body = hinge_chain(3, 28)
         truth, start = (self.write_model(file, 3, body, seed) for seed, file in enumerate(["a.wmi", "b.wmi"]))
         for rows in (1_000, self.options.rows):
-            seconds, reading = self.one_pass(start, self.draw(truth, rows), (1, 8))
+            seconds, reading = self.one_pass(start, self.draw(truth, rows), (1, 5))
             print(row("hinge_chain of 10", [str(rows), f"{reading:.3f}", f"{1e3 * seconds:.2f}"]), flush=True)
 
     def log_likelihood(self, model: Path, table: Path) -> float:

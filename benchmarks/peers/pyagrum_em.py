@@ -1,4 +1,4 @@
-"""A few iterations of pyAgrum's EM, from a network's own tables.
+"""A few iterations of pyAgrum's EM, from a network's own tables with its default noise.
 
 Arguments: THREADS MODEL DATA ITERATIONS FITTED. Reading is not timed. The fitted network is written as BIF.
 """
@@ -17,7 +17,7 @@ def main() -> None:
     learner = pyagrum.BNLearner(data, network, ["?"])
     learner.setNumberOfThreads(int(threads))
     learner.useSmoothingPrior(1.0)
-    learner.useEMWithDiffCriterion(1e-300, 0.0)
+    learner.useEMWithRateCriterion(1e-12)
     learner.EMsetMaxIter(int(iterations))
 
     started = time.perf_counter()
