@@ -112,7 +112,10 @@ impl Search<'_> {
             }
             let flat = Flat::new(information.faint_axes().into_iter(), &self.units);
             known = match Survey::new(&mut self.tracker, &information, &self.units).judge(&flat)? {
-                Verdict::Unseen { is_at_start } if has_settled && self.meets_kinks(&metric) => {
+                // Going back along an axis that is not quite true moves the rest a little.
+                Verdict::Unseen { is_at_start }
+                    if has_settled && self.polish(&information)? && self.meets_kinks(&metric) =>
+                {
                     self.tracker.refuse_collapse(self.tracker.least_scale.cbrt())?;
                     self.refuse_gain()?;
                     return self.report(&information, &flat, is_at_start);

@@ -1,6 +1,6 @@
 //! Data that has no fit, or does not fix every parameter.
 
-use sumout::{Guarantee, Options, Training};
+use sumout::{Guarantee, Learner, Options, Training};
 
 use super::{TRIANGLE, assert_near, fit, fit_with, model, rows, values};
 
@@ -126,4 +126,29 @@ fn models_that_cannot_be_learned_say_why() {
     assert_refused("param t = 0.5\nreal x in [0, 1]\nweight 2 when x < t", "x; 0.5", &["`t`", "`x < t`"]);
     assert_refused("param a = 0\nreal x\nweight exp(a * x^2)", "x; 1; 2", &["starting values", "diverges"]);
     assert_refused(TRIANGLE, "x,y; ,", &["no row"]);
+}
+
+#[test]
+fn going_back_along_flat_directions_leaves_no_gradient() {
+    let parameters: String = (0..6).map(|at| format!("param p{at} = 0\n")).collect();
+    let weights = "bool v0,v1\n\
+         require v0 or v1\n\
+         weight exp(10*p0) when not v1\n\
+         weight exp(10*p1) when not v1\n\
+         weight exp(1*p2) when not v0 or not v1\n\
+         weight exp(10*p3) when not v0 or not v1\n\
+         weight exp(-1*p3) when v0\n\
+         weight exp(1*p4) when v0 or v1\n\
+         weight exp(2*p4) when not v1 and v0\n\
+         weight exp(-1*p5) when not v1\n\
+         weight exp(1*p5) when not v0 or v1";
+    let (model, options) = (model(&(parameters + weights)), Options::default());
+    let counts = [(",1", 11), ("0,", 9), ("1,1", 4), ("0,1", 17), ("1,0", 2), ("1,", 2), (",0", 1)];
+    let data =
+        counts.iter().fold("v0,v1".to_owned(), |text, (row, count)| text + &format!(";{row}").repeat(*count));
+    let (cases, mut learner) =
+        (rows(&model, &data), Learner::new(&model, Training::default(), &options).unwrap());
+    learner.add(&cases).unwrap();
+    let gradient = learner.gradient(&values(&fit(&model, &cases).unwrap())).unwrap().gradient;
+    assert!(gradient.iter().all(|slope| slope.abs() < 1e-4), "{gradient:?}");
 }
