@@ -7,7 +7,7 @@ use std::time::Instant;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use serde_core::ser::{Serialize, SerializeMap, Serializer};
-use sumout::{Answer, Error, Fit, Format, Learner, Options, Parameter, Result, Score, Training};
+use sumout::{Answer, Fit, Format, Learner, Options, Parameter, Result, Score, Training};
 
 use crate::numbers::Rounded;
 use crate::supervisor::{Supervisor, Work};
@@ -97,12 +97,7 @@ pub fn run(
 
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = write_fit(&mut out, &answer, read_seconds, as_json);
-    match written.and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::invalid(format!("cannot write the answer: {error}")))
-        }
-        _ => Ok(()),
-    }
+    crate::exit_after(written.and_then(|()| out.flush()))
 }
 
 /// Writes a fit as one JSON object, or as a table for a person.

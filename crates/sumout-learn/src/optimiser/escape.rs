@@ -35,7 +35,7 @@ impl Search<'_> {
     /// Far out, a gradient too small to see may still promise as much for doubling the parameters as it ever did.
     pub fn refuse_gain(&self) -> Result<()> {
         let Tracker { current, goal, likelihood, .. } = &self.tracker;
-        let travel = moved(&current.point, -1.0, goal.start);
+        let travel = self.tracker.travel();
         let gain = -dot(&current.gradient, &travel);
         let is_rising = gain * likelihood.rows() > 0.25 && gain > 1e4 * current.noise;
         match is_rising && goal.is_linear && goal.penalty.is_none() && largest(&travel, &self.units) > 1e4 {
@@ -47,7 +47,7 @@ impl Search<'_> {
     /// A search that rounding has ended, this far out, was following a parameter that runs away.
     pub fn refuse_escape(&self) -> Result<()> {
         let Tracker { current, goal, budget, passes, .. } = &self.tracker;
-        let travel = moved(&current.point, -1.0, goal.start);
+        let travel = self.tracker.travel();
         let is_beyond = |(own, start): (&f64, &f64)| own.abs() > 1e15 * start.abs().max(1.0);
         let is_far = match self.tracker.likelihood.is_concave() {
             true => largest(&travel, &self.units) > 1e6,
@@ -62,10 +62,10 @@ impl Search<'_> {
     /// Why the rounds ended with no maximum.
     pub fn failure(&self) -> Error {
         let Tracker { current, goal, rejection, .. } = &self.tracker;
-        if let Err(collapse) = self.tracker.refuse_collapse(self.tracker.least_scale.cbrt()) {
+        if let Err(collapse) = self.tracker.refuse_late_collapse() {
             return collapse;
         }
-        let travel = moved(&current.point, -1.0, goal.start);
+        let travel = self.tracker.travel();
         let edge = rejection.as_ref().map(|(point, reason)| (moved(point, -1.0, &current.point), reason));
         match edge.filter(|(step, _)| largest(step, &self.units) < 0.1) {
             Some((_, reason)) if !matches!(reason, Error::NoAnswer(_)) => reason.clone(),

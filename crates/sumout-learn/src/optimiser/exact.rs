@@ -79,7 +79,7 @@ impl Search<'_> {
             let has_stalled = self.tracker.current.cost >= before.cost - before.noise;
             stalls = if has_stalled { stalls + 1 } else { 0 };
             if round >= LATE {
-                self.tracker.refuse_collapse(self.tracker.least_scale.cbrt())?;
+                self.tracker.refuse_late_collapse()?;
             }
             if stalls > MAX_STALLS {
                 break;
@@ -116,7 +116,7 @@ impl Search<'_> {
                 Verdict::Unseen { is_at_start }
                     if has_settled && self.polish(&information)? && self.meets_kinks(&metric) =>
                 {
-                    self.tracker.refuse_collapse(self.tracker.least_scale.cbrt())?;
+                    self.tracker.refuse_late_collapse()?;
                     self.refuse_gain()?;
                     return self.report(&information, &flat, is_at_start);
                 }
@@ -173,8 +173,14 @@ impl Search<'_> {
             let tolerance = tolerance * 0.01f64.powi(round.min(2) as i32);
             return proximal::descend(&mut self.tracker, metric.clone(), tolerance.max(ARRIVED), iterations);
         }
-        let frame = Frame::new(&self.tracker, metric);
-        let coordinates = known.unwrap_or(&frame);
+        let frame;
+        let coordinates = match known {
+            Some(known) => known,
+            None => {
+                frame = Frame::new(&self.tracker, metric);
+                &frame
+            }
+        };
         quasi_newton::descend(&mut self.tracker, coordinates, tolerance, iterations)?;
         Ok(norm(&coordinates.gradient(&self.tracker.current)) <= tolerance)
     }
@@ -223,7 +229,7 @@ impl Search<'_> {
             return Ok(());
         }
         let flat = Flat::new((whitening.rank..metric.size()).map(|axis| whitening.axis(axis)), &self.units);
-        let back = moved(&here.point, -1.0, &flat.part_of(&moved(&here.point, -1.0, goal.start)));
+        let back = moved(&here.point, -1.0, &flat.part_of(&self.tracker.travel()));
         if let Some(back) = self.tracker.evaluate(back)?.filter(|back| back.cost <= here.cost + here.noise) {
             self.tracker.accept(back);
             self.warnings.extend(flat.warning(&goal, true));

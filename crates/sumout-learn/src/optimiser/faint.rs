@@ -71,7 +71,7 @@ pub(crate) struct Survey<'s, 'a> {
 impl<'s, 'a> Survey<'s, 'a> {
     pub fn new(tracker: &'s mut Tracker<'a>, information: &'s Information, units: &'s [f64]) -> Self {
         let here = tracker.current.clone();
-        let travel = largest(&moved(&here.point, -1.0, tracker.goal.start), units);
+        let travel = largest(&tracker.travel(), units);
         Self { tracker, information, units, here, furthest: DISTANCES.1 * travel.clamp(1.0, 1e6) }
     }
 
@@ -82,7 +82,7 @@ impl<'s, 'a> Survey<'s, 'a> {
         if axes.is_empty() || (is_level && self.are_all_level(&axes)?) {
             return self.take_back(flat);
         }
-        let travel = flat.part_of(&moved(&self.here.point, -1.0, self.tracker.goal.start));
+        let travel = flat.part_of(&self.tracker.travel());
         if is_level && self.runs_on(&travel)? {
             return Err(self.runaway(&travel, 1.0));
         }
@@ -204,7 +204,7 @@ impl<'s, 'a> Survey<'s, 'a> {
 
     /// Undoes what the parameters have moved along flat directions, if that changes nothing.
     fn take_back(mut self, flat: &Flat) -> Result<Verdict> {
-        let part = flat.part_of(&moved(&self.here.point, -1.0, self.tracker.goal.start));
+        let part = flat.part_of(&self.tracker.travel());
         if largest(&part, self.units) < 1e-9 {
             return Ok(Verdict::Unseen { is_at_start: true });
         }

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use sumout_model::{Budget, Error, Result, Scores};
 
+use super::matrix::moved;
 use super::{Goal, Likelihood, out_of_passes};
 
 /// The most steps that are rejected because an engine gave up.
@@ -31,7 +32,7 @@ pub(crate) struct Tracker<'a> {
     /// The last point that was rejected, and why.
     pub rejection: Option<(Vec<f64>, Error)>,
     refusals: usize,
-    pub least_scale: f64,
+    least_scale: f64,
     started: Instant,
 }
 
@@ -94,7 +95,7 @@ impl<'a> Tracker<'a> {
     }
 
     /// A density that closes in on some rows gains as much with each halving of its scale, for ever.
-    pub fn refuse_collapse(&self, least_scale: f64) -> Result<()> {
+    fn refuse_collapse(&self, least_scale: f64) -> Result<()> {
         let Trial { point, gradient, .. } = &self.current;
         for (at, ((value, slope), start)) in point.iter().zip(gradient).zip(self.goal.start).enumerate() {
             let gain = value * slope * self.likelihood.rows();
@@ -110,6 +111,16 @@ impl<'a> Tracker<'a> {
             )));
         }
         Ok(())
+    }
+
+    /// The same once a search has stalled or ended, when a scale need not have shrunk as far.
+    pub fn refuse_late_collapse(&self) -> Result<()> {
+        self.refuse_collapse(self.least_scale.cbrt())
+    }
+
+    /// How far each parameter is from its start.
+    pub fn travel(&self) -> Vec<f64> {
+        moved(&self.current.point, -1.0, self.goal.start)
     }
 
     pub fn runaway(&self, movers: &[(usize, f64)]) -> Error {
