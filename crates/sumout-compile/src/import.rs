@@ -8,7 +8,7 @@ use std::mem::discriminant;
 use rustc_hash::FxHashMap;
 use sumout_model::{
     Budget, Encoding, Error, Evidence, ExprId, Model, Node, Observation, Rational, Result, VarId,
-    parse_rational, to_f64,
+    shortest_decimal, to_f64,
 };
 
 use crate::circuit::Operands;
@@ -127,7 +127,7 @@ impl<'a> Importer<'a> {
         if entry == f64::NEG_INFINITY {
             return Ok(GateId::ZERO);
         }
-        let number = self.circuit.number(parse_rational(&format!("{entry:e}"))?);
+        let number = self.circuit.number(shortest_decimal(entry)?);
         match encoding {
             Encoding::Weights => Ok(number),
             _ if entry.abs() <= MAX_LOG => Ok(self.circuit.add(Gate::Exp(number))),

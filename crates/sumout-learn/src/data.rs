@@ -11,9 +11,9 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rustc_hash::FxBuildHasher;
 use sumout_hybrid::Scaled;
-use sumout_model::{Budget, Cases, Error, Evidence, Model, Observation, Result, VarId};
+use sumout_model::{Budget, Cases, Error, Evidence, Model, Observation, Result, VarId, shortest_decimal};
 
-use crate::family::{Family, decimal};
+use crate::family::Family;
 use crate::features::{Features, Reader};
 use crate::optimiser::MAX_DENSE;
 
@@ -56,7 +56,7 @@ impl Partial {
         for (variable, &cell) in model.variables.ids().zip(self.row(row)) {
             let observation = match model.variables.is_real(variable) {
                 _ if cell.is_nan() || features.defined().any(|own| own.0 == variable) => continue,
-                true => Observation::Value(decimal(cell)?),
+                true => Observation::Value(shortest_decimal(cell)?),
                 false => Observation::State(cell as u32),
             };
             evidence.observe(&model.variables, variable, observation)?;

@@ -5,9 +5,9 @@
 
 use sumout_compile::Evaluator;
 use sumout_hybrid::Scaled;
-use sumout_model::{Budget, Evidence, Model, Result, to_f64};
+use sumout_model::{Budget, Evidence, Model, Result, shortest_decimal, to_f64};
 
-use crate::family::{Family, decimal};
+use crate::family::Family;
 use crate::point::Point;
 
 /// Half a difference changes the log of the weight by about this.
@@ -72,7 +72,7 @@ impl<'a> Scorer<'a> {
             Ok(Difference {
                 sides: [side(ends[0])?, side(ends[1])?],
                 parameter,
-                width: to_f64(&(decimal(ends[1])? - decimal(ends[0])?)),
+                width: to_f64(&(shortest_decimal(ends[1])? - shortest_decimal(ends[0])?)),
             })
         };
         self.family.differenced.iter().map(difference).collect()

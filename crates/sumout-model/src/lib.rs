@@ -28,7 +28,7 @@ pub use evidence::{Evidence, Observation};
 pub use expression::{ExprId, Expressions, MAX_DEPTH, Node, Relation, Sort};
 pub use hinge::{Form, Forms, Rule, RuleKind};
 pub use model::{Model, Query};
-pub use number::{MAX_DIGITS, MAX_EXPONENT, Rational, ln_abs, parse_rational, to_f64};
+pub use number::{MAX_DIGITS, MAX_EXPONENT, Rational, ln_abs, parse_rational, shortest_decimal, to_f64};
 pub use ragged::Ragged;
 pub use table::{CostScale, Encoding, FactorId, TableRef, Tables};
 pub use variable::{Domain, Interval, VarId, Variables};

@@ -66,6 +66,11 @@ fn parse_decimal(text: &str) -> Result<Rational> {
     Ok(if shift < 0 { Rational::from_parts(numerator, power) } else { (numerator * power).into() })
 }
 
+/// The shortest decimal that reads back as `value`, so 0.1 is 1/10. It fails unless `value` is finite.
+pub fn shortest_decimal(value: f64) -> Result<Rational> {
+    parse_rational(&format!("{value:e}"))
+}
+
 /// The nearest double; infinite or zero outside a double's range.
 pub fn to_f64(value: &Rational) -> f64 {
     // Two integers that doubles hold exactly have a correctly rounded quotient.

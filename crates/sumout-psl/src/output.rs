@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use sumout_formats::replace_file;
-use sumout_model::{Error, Result, RuleKind, parse_rational, to_f64};
+use sumout_model::{Error, Result, RuleKind, shortest_decimal, to_f64};
 
 use crate::database::written;
 use crate::{Grounding, Phase, Project, Targets};
@@ -21,7 +21,7 @@ impl Project {
     pub fn set_weight(&mut self, position: usize, weight: f64) -> Result<()> {
         let old = self.rules.get_mut(position).and_then(|rule| rule.1.weight.as_mut());
         *old.ok_or_else(|| Error::invalid(format!("rule {} has no weight", position + 1)))? =
-            parse_rational(&format!("{weight:e}"))?;
+            shortest_decimal(weight)?;
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use sumout_model::{
-    Domain, Encoding, Error, ExprId, Model, Node, Rational, Relation, Result, VarId, parse_rational,
+    Domain, Encoding, Error, ExprId, Model, Node, Rational, Relation, Result, VarId, shortest_decimal,
 };
 
 /// The most table entries, states of variables, and ground rules that are written.
@@ -62,7 +62,7 @@ fn select(model: &mut Model, scope: &[VarId], values: &[f64]) -> Result<ExprId> 
         if values[0] == f64::NEG_INFINITY {
             return Ok(model.expressions.number(0));
         }
-        let entry = model.expressions.number(parse_rational(&format!("{:e}", values[0]))?);
+        let entry = model.expressions.number(shortest_decimal(values[0])?);
         let is_weight = model.tables.encoding() == Encoding::Weights;
         return if is_weight { Ok(entry) } else { model.expressions.add(Node::Exp(entry)) };
     };

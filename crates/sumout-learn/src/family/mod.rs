@@ -14,8 +14,7 @@ use rustc_hash::FxBuildHasher;
 use sumout_compile::{Evaluator, Lanes};
 use sumout_formats::format_expression;
 use sumout_model::{
-    Budget, Encoding, Error, Evidence, ExprId, Model, Node, Query, Rational, Result, Tables, parse_rational,
-    to_f64,
+    Budget, Encoding, Error, Evidence, ExprId, Model, Node, Query, Result, Tables, shortest_decimal, to_f64,
 };
 
 use self::derivative::{derivatives, log_derivatives, parameters_in};
@@ -240,7 +239,7 @@ impl Family {
         let mut bound = model.clone();
         if !self.learns_tables() {
             for (own, &value) in bound.parameters.values_mut().zip(point) {
-                *own = decimal(value)?;
+                *own = shortest_decimal(value)?;
             }
             return Ok(bound);
         }
@@ -300,11 +299,6 @@ pub(crate) fn with_entries(model: &Model, mut entries: &[f64]) -> Result<Tables>
         tables.push(&model.variables, table.scope, own).map_err(too_large)?;
     }
     Ok(tables)
-}
-
-/// The shortest decimal that rounds to a double.
-pub(crate) fn decimal(value: f64) -> Result<Rational> {
-    parse_rational(&format!("{value:e}"))
 }
 
 /// The gradient knows nothing of a boundary that moves with a parameter.
