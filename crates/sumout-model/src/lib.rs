@@ -11,6 +11,7 @@ mod evidence;
 mod expression;
 mod hinge;
 mod model;
+mod network;
 mod number;
 mod ragged;
 mod table;

@@ -9,7 +9,7 @@ mod product;
 
 use smallvec::SmallVec;
 use sumout_model::{
-    Answer, Encoding, Evidence, FactorId, Marginal, Marginals, Mass, Model, Observation, VarId, Variables,
+    Answer, Evidence, FactorId, Marginal, Marginals, Mass, Model, Observation, VarId, Variables,
 };
 
 use self::product::{Entries, Factor, Set, members, multiply};
@@ -32,32 +32,12 @@ impl Ancestry {
     /// `None` unless the model is a Bayesian network: every variable is last in one table, whose rows sum to 1 up to
     /// rounding, and there is no directed cycle.
     pub fn of(model: &Model) -> Option<Self> {
-        let count = model.variables.len();
-        if model.tables.len() != count || model.tables.encoding() != Encoding::Weights || !model.is_tabular()
-        {
-            return None;
-        }
-        let (mut tables, mut children) = (vec![None; count], vec![0u32; count]);
-        for (table, id) in model.tables.iter().zip(0..) {
-            let (child, parents) = table.scope.split_last()?;
-            let states = model.variables.states(*child)? as usize;
-            let sums_to_one =
-                |row: &[f64]| (row.iter().sum::<f64>() - 1.0).abs() <= states as f64 * f64::EPSILON;
-            table.values.chunks_exact(states).all(sums_to_one).then_some(())?;
-            let least = table.values.iter().copied().filter(|&entry| entry > 0.0).fold(1.0, f64::min);
-            tables[child.index()] = Some((FactorId(id), least));
-            parents.iter().for_each(|parent| children[parent.index()] += 1);
-        }
-        let ancestry = Self { tables: tables.into_iter().collect::<Option<_>>()? };
-        // Taking away childless variables takes all, unless there is a cycle.
-        let mut childless: Vec<_> = model.variables.ids().filter(|own| children[own.index()] == 0).collect();
-        for _ in 0..count {
-            for &parent in ancestry.parents(model, childless.pop()?) {
-                children[parent.index()] -= 1;
-                childless.extend((children[parent.index()] == 0).then_some(parent));
-            }
-        }
-        Some(ancestry)
+        let with_least = |id: FactorId| {
+            let positive = model.tables.get(id).values.iter().copied().filter(|&entry| entry > 0.0);
+            (id, positive.fold(1.0, f64::min))
+        };
+        let tables = model.conditional_tables(|states| states as f64 * f64::EPSILON).ok()?;
+        Some(Self { tables: tables.into_iter().map(with_least).collect() })
     }
 
     fn parents<'a>(&self, model: &'a Model, child: VarId) -> &'a [VarId] {
