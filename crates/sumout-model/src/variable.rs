@@ -30,7 +30,7 @@ pub struct Interval {
 }
 
 /// The values that a variable takes. Cloning is cheap.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Domain {
     /// State 0 is `false` and state 1 is `true`.
     Bool,
@@ -40,6 +40,21 @@ pub enum Domain {
     Labelled(Arc<IndexSet<Box<str>, FxBuildHasher>>),
     /// The reals in an interval.
     Real(Arc<Interval>),
+}
+
+/// The order of states counts, since tables hold them by position. Sets of labels alone would compare without it.
+impl PartialEq for Domain {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Bool, Self::Bool) => true,
+            (Self::Indexed(own), Self::Indexed(other)) => own == other,
+            (Self::Labelled(own), Self::Labelled(other)) => {
+                Arc::ptr_eq(own, other) || own.as_slice() == other.as_slice()
+            }
+            (Self::Real(own), Self::Real(other)) => own == other,
+            _ => false,
+        }
+    }
 }
 
 impl Domain {

@@ -1,6 +1,6 @@
 //! Snapshots lose nothing, and refuse damage.
 
-use sumout_formats::{Format, parse_model, restore, snapshot};
+use sumout_formats::{Format, format_model, parse_model, restore, snapshot};
 use sumout_model::{Forms, Model, Rule, RuleKind, VarId};
 
 use crate::{SAMPLES, assert_refused};
@@ -34,4 +34,13 @@ fn damage_and_later_versions_are_refused() {
         assert!(restore(&changed).is_err() && restore(&bytes[..at]).is_err(), "{at}");
     }
     assert_refused(restore(b"sumout\x02\x00"), "version 2 & upgrade");
+}
+
+#[test]
+fn the_same_states_in_another_order_keep_their_order() {
+    let model = parse_model("enum a in {yes, no}\nenum b in {no, yes}", Format::Language).unwrap();
+    let written = parse_model(&format_model(&model, Format::Language).unwrap(), Format::Language);
+    for again in [restore(&snapshot(&model).unwrap()), written] {
+        assert_eq!(again.unwrap().variables.domain(VarId(1)).label(0), "no");
+    }
 }
