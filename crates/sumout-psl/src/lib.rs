@@ -38,7 +38,7 @@ mod tuples;
 pub use config::is_config;
 pub use evaluation::{Evaluation, Evaluator, Scores, Truth};
 pub use ground::{GroundedRule, Grounding, Targets};
-pub use predicate::{ArgumentType, MAX_ARITY, Partition, Predicate};
+pub use predicate::{ArgumentType, Partition, Predicate};
 pub use project::{Phase, Project};
 pub use rows::Rows;
 pub use runtime::Destinations;

@@ -10,7 +10,7 @@ use sumout_model::{Error, Result};
 use crate::{Evaluation, Phase, Rows};
 
 /// The most arguments of a predicate.
-pub const MAX_ARITY: usize = 64;
+const MAX_ARITY: usize = 64;
 
 /// What an argument's text is taken for. It decides which constants are equal, and how they sort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@
 //! have been saved by a spreadsheet: with another separator, quotes, a header, or decimal commas.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use smallvec::SmallVec;
 use sumout_formats::reading::{legible, quoted};
@@ -102,27 +103,32 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
 type Cells<'a> = SmallVec<[Cow<'a, str>; 4]>;
 
 /// How a file's lines are split.
-#[derive(Clone, Copy)]
 struct Dialect {
     separator: u8,
-    has_quotes: bool,
+    /// The parser of lines with quotes, if they are marks. It is slow to make.
+    quoted: Option<RefCell<csv_core::Reader>>,
 }
 
 impl Dialect {
+    fn new(separator: u8, has_quotes: bool) -> Self {
+        let parser = || csv_core::ReaderBuilder::new().delimiter(separator).build().into();
+        Self { separator, quoted: has_quotes.then(parser) }
+    }
+
     /// Tabs, unless the first line has none and needs a separator.
     fn of(text: &str, arity: usize, is_csv: bool) -> Result<Self> {
         let (number, first) = lines(text).next().unwrap_or_default();
-        let others = b";,| ".map(|separator| Self { separator, has_quotes: true });
+        let mut others = b";,| ".iter().map(|&separator| Self::new(separator, true));
         if !first.contains('\t') && (arity > 1 || is_csv) {
             let fits = |dialect: &Self| {
                 let width = dialect.split(first).len();
                 width > 1 && check_width(width, arity).is_ok() && (arity > 1 || dialect.separator != b' ')
             };
-            if let Some(dialect) = others.into_iter().find(fits) {
+            if let Some(dialect) = others.find(fits) {
                 return Ok(dialect);
             }
         } else if !first.contains('\t') {
-            let hides_values = |dialect: &&Self| {
+            let hides_values = |dialect: &Self| {
                 let is_value = |cell: &str| {
                     parse_value(cell).is_ok() && (dialect.separator != b' ' || cell.contains('.'))
                 };
@@ -130,7 +136,7 @@ impl Dialect {
                 let mut valued = lines(text).map(|(_, line)| has_value(line));
                 valued.clone().take(2).any(|has| has) && valued.by_ref().skip(1).all(|has| has)
             };
-            if let Some(dialect) = others.iter().find(hides_values) {
+            if let Some(dialect) = others.find(hides_values) {
                 let (first, separator) = (quoted(first), char::from(dialect.separator));
                 return Err(Error::invalid(format!(
                     "{first} could be one constant, or a constant and its value; put a tab in place of {separator:?}, \
@@ -143,13 +149,13 @@ impl Dialect {
         let is_quoted = |cell: &str| cell.len() > 1 && cell.starts_with('"') && cell.ends_with('"');
         let is_all_quoted =
             |column| lines(text).all(|(_, line)| line.split('\t').nth(column).is_some_and(is_quoted));
-        Ok(Self { separator: b'\t', has_quotes: is_csv || (0..=arity).any(is_all_quoted) })
+        Ok(Self::new(b'\t', is_csv || (0..=arity).any(is_all_quoted)))
     }
 
     #[inline]
-    fn split(self, line: &str) -> Cells<'_> {
-        let mut cells: Cells = if self.has_quotes && line.contains('"') {
-            self.split_quoted(line)
+    fn split<'a>(&self, line: &'a str) -> Cells<'a> {
+        let mut cells: Cells = if let Some(parser) = self.quoted.as_ref().filter(|_| line.contains('"')) {
+            Self::split_quoted(&mut parser.borrow_mut(), line)
         } else {
             let separator = char::from(self.separator);
             line.split([separator]).map(|cell| Cow::Borrowed(cell.trim())).collect()
@@ -163,8 +169,8 @@ impl Dialect {
         cells
     }
 
-    fn split_quoted(self, line: &str) -> Cells<'_> {
-        let mut reader = csv_core::ReaderBuilder::new().delimiter(self.separator).build();
+    fn split_quoted<'a>(reader: &mut csv_core::Reader, line: &'a str) -> Cells<'a> {
+        reader.reset();
         let (mut rest, mut buffer, mut length) = (line.as_bytes(), vec![0; line.len()], 0);
         let mut cells = Cells::new();
         loop {

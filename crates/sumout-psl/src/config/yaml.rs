@@ -2,23 +2,23 @@
 
 use rustc_hash::FxHashMap;
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput};
-use sumout_model::{Error, Result};
+use sumout_model::{Bytes, Error, Result};
 
 use super::document::{Content, Value, too_deep};
 use crate::MAX_NESTING;
 
-/// The most values and bytes of text that anchors and aliases may copy in all.
-const MOST_COPIED: usize = 10_000_000;
+/// The most bytes that anchors and aliases may copy in all.
+const MOST_COPIED: usize = 100_000_000;
 
 pub(super) fn parse(text: &str) -> Result<Value> {
     let mut reader = Reader { events: Parser::new_from_str(text), anchors: FxHashMap::default(), copied: 0 };
     let root = reader.value(0)?.unwrap_or(Value { line: 1, content: Content::Null });
-    match reader.value(0)? {
-        Some(second) if !matches!(second.content, Content::Null) => {
-            Err(second.expected("a single YAML document"))
+    while let Some(further) = reader.value(0)? {
+        if !matches!(further.content, Content::Null) {
+            return Err(further.expected("a single YAML document"));
         }
-        _ => Ok(root),
     }
+    Ok(root)
 }
 
 struct Reader<'a> {
@@ -62,23 +62,28 @@ impl Reader<'_> {
     }
 
     fn items(&mut self, depth: usize) -> Result<Vec<Value>> {
-        std::iter::from_fn(|| self.value(depth + 1).transpose()).collect()
+        tight(std::iter::from_fn(|| self.value(depth + 1).transpose()))
     }
+}
+
+/// A list with no spare room, since most are short.
+fn tight<T>(items: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    items.collect::<Result<Box<[T]>>>().map(Vec::from)
 }
 
 /// A copy of a value that is to stand at `depth`, within the limits.
 fn copy(value: &Value, depth: usize, copied: &mut usize) -> Result<Value> {
-    *copied += if let Content::Scalar(text) = &value.content { 1 + text.len() } else { 1 };
+    *copied += size_of::<Value>() + if let Content::Scalar(text) = &value.content { text.len() } else { 0 };
     if *copied > MOST_COPIED {
-        return Err(value.error(format!("aliases expand past the limit of {MOST_COPIED} values and letters")));
+        return Err(value.error(format!("aliases expand past the limit of {}", Bytes(MOST_COPIED as f64))));
     }
     let mut inner = |value| copy(value, depth + 1, copied);
     let content = match &value.content {
         _ if depth > MAX_NESTING => return Err(too_deep(value.line)),
-        Content::List(items) => Content::List(items.iter().map(inner).collect::<Result<_>>()?),
-        Content::Object(members) => Content::Object(
-            members.iter().map(|(key, value)| Ok((inner(key)?, inner(value)?))).collect::<Result<_>>()?,
-        ),
+        Content::List(items) => Content::List(tight(items.iter().map(inner))?),
+        Content::Object(members) => {
+            Content::Object(tight(members.iter().map(|(key, value)| Ok((inner(key)?, inner(value)?))))?)
+        }
         leaf => leaf.clone(),
     };
     Ok(Value { line: value.line, content })

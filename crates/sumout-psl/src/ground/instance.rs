@@ -17,6 +17,10 @@ const ROUNDING: f64 = 4.0 * f64::EPSILON;
 /// Observations that break a hard rule by more than this are reported. PSL holds them as 32-bit floats.
 const BROKEN: f64 = 1e-4;
 
+/// Observations that leave a hard rule no values, but would if one of them moved by so much, are taken to be rounded.
+/// PSL accepts the same violation.
+pub(super) const ROUNDED_DATA: f64 = 0.005;
+
 /// How often something happened, and the first case.
 #[derive(Default)]
 pub(super) struct Tally {
@@ -43,6 +47,8 @@ pub(super) struct Instances {
     pub(super) count: u64,
     /// The hard ground rules that observations alone break.
     pub(super) broken: Tally,
+    /// The hard ground rules that were eased, for observations that just miss them.
+    pub(super) eased: Tally,
     /// The ground rules that were dropped for an unlisted atom of an open predicate.
     pub(super) dropped: Tally,
 }
@@ -56,6 +62,7 @@ impl Instances {
         }
         self.count += later.count;
         self.broken.append(later.broken);
+        self.eased.append(later.eased);
         self.dropped.append(later.dropped);
     }
 }
@@ -193,7 +200,7 @@ impl<'a> Builder<'a> {
             && (0..summands.len()).map(size_of).sum::<f64>() == 1.0;
         let size = |name: &str| self.sizes.iter().find(|size| size.0 == name).map_or(0.0, |size| size.2);
         let mut constant = free.map_or(0.0, |free| free.value(size));
-        let (mut scale, mut start) = (constant.abs(), 0);
+        let (mut scale, mut leverage, mut start) = (constant.abs(), 0.0, 0);
         for (summand, own) in summands.iter().zip(gathered) {
             let coefficient = summand.coefficient.value(size);
             self.terms[std::mem::replace(&mut start, own.end)..own.end]
@@ -201,16 +208,21 @@ impl<'a> Builder<'a> {
                 .for_each(|term| term.1 = coefficient);
             constant += coefficient * own.observed;
             scale += (coefficient * own.observed).abs();
+            leverage = if own.observed > 0.0 { coefficient.abs().max(leverage) } else { leverage };
         }
         let has_target = !self.terms.is_empty();
         self.merge();
         if !scale.is_finite() || self.terms.iter().any(|term| !term.1.is_finite()) {
-            let place = self.place(found);
+            let place = self.context.place(found);
             return Err(Error::invalid(format!(
                 "a coefficient divides by zero or overflows {place} (`@Max[1, |V|]` is never zero)"
             )));
         }
-        let constant = rounded(constant, scale);
+        let (mut constant, is_soft) =
+            (rounded(constant, scale), matches!(self.context.kind, RuleKind::Soft { .. }));
+        if has_target && !is_soft {
+            constant = self.eased(constant, ROUNDED_DATA * leverage, found);
+        }
         if !has_target {
             self.note_if_broken(if is_equality { constant.abs() } else { constant }, found);
         } else if self.context.kind == RuleKind::Equal {
@@ -219,7 +231,6 @@ impl<'a> Builder<'a> {
                 self.push(constant);
             }
         } else {
-            let is_soft = self.context.kind != RuleKind::AtMost;
             for sign in [1.0, -1.0].into_iter().take(1 + usize::from(is_equality)) {
                 self.terms.iter_mut().for_each(|term| term.1 *= sign);
                 let is_stored = self.store(sign * constant + 0.0);
@@ -228,6 +239,18 @@ impl<'a> Builder<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The nearest constant with which some values of the terms meet a hard rule, if that is within `tolerance`.
+    fn eased(&mut self, constant: f64, tolerance: f64, found: &Substitution) -> f64 {
+        let reach = |side: fn(f64, f64) -> f64| self.terms.iter().map(|term| side(term.1, 0.0)).sum::<f64>();
+        let least = if self.context.kind == RuleKind::Equal { -reach(f64::max) } else { f64::NEG_INFINITY };
+        let nearest = constant.clamp(least, -reach(f64::min)) + 0.0;
+        if rounded(constant - nearest, nearest.abs()) == 0.0 || (constant - nearest).abs() > tolerance {
+            return constant;
+        }
+        self.instances.eased.add(|| self.context.place(found));
+        nearest
     }
 
     /// Lists the targets of each summand among the terms, and adds up its observed atoms.
@@ -280,22 +303,17 @@ impl<'a> Builder<'a> {
 
     fn note_if_broken(&mut self, violation: f64, found: &Substitution) {
         if violation > BROKEN && !matches!(self.context.kind, RuleKind::Soft { .. }) {
-            let mut broken = std::mem::take(&mut self.instances.broken);
-            broken.add(|| self.place(found));
-            self.instances.broken = broken;
+            self.instances.broken.add(|| self.context.place(found));
         }
     }
+}
 
+impl Context<'_> {
     /// A substitution, for a message.
     fn place(&self, found: &Substitution) -> String {
-        let text = |slot: usize| quoted(self.context.database.symbols.text(found.binding[slot]));
-        let parts: Vec<_> = self
-            .context
-            .rule
-            .variables
-            .iter()
-            .map(|(name, slot)| format!("{name} is {}", text(*slot)))
-            .collect();
+        let text = |slot: usize| quoted(self.database.symbols.text(found.binding[slot]));
+        let parts: Vec<_> =
+            self.rule.variables.iter().map(|(name, slot)| format!("{name} is {}", text(*slot))).collect();
         if parts.is_empty() { "as it stands".to_owned() } else { format!("where {}", parts.join(" and ")) }
     }
 }

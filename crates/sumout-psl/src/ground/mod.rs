@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 use sumout_model::{Budget, Error, Model, Result, Rule, RuleKind, VarId, to_f64};
 
-use self::instance::{Builder, Context, Instances};
+use self::instance::{Builder, Context, Instances, ROUNDED_DATA};
 use self::join::Join;
 use self::plan::{Indexes, Plan, Role, Table};
 use self::slots::{Pattern, Shape, Slotted};
@@ -257,7 +257,7 @@ fn remarks(
     instances: &Instances,
     database: &Database,
 ) -> impl Iterator<Item = String> {
-    let (shown, Instances { count, broken, dropped, .. }) = (rule.shown(), instances);
+    let (shown, Instances { count, broken, eased, dropped, .. }) = (rule.shown(), instances);
     let nothing = (*count == 0).then(|| {
         let joined: Vec<_> = match &slotted.shape {
             Shape::Logical { negated, .. } => negated.iter().collect(),
@@ -276,13 +276,20 @@ fn remarks(
             broken.count
         )
     });
+    let eased = eased.first.as_ref().map(|first| {
+        format!(
+            "observations miss the hard rule {shown} {first}, by {ROUNDED_DATA} at most, which is taken for rounding; \
+             ground rules whose targets come as near as they can: {}",
+            eased.count
+        )
+    });
     let dropped = dropped.first.as_ref().map(|first| {
         format!(
             "{first} is neither observed nor a target; ground rules of {shown} that are dropped so: {}",
             dropped.count
         )
     });
-    [nothing, broken, dropped].into_iter().flatten()
+    [nothing, broken, eased, dropped].into_iter().flatten()
 }
 
 /// The warning about targets that nothing constrains.

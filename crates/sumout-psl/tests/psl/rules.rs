@@ -181,3 +181,27 @@ fn a_vast_grounding_is_refused_within_the_limits() {
     );
     assert_refused(limited("1: X(A) & X(B) & X(C) & X(D) -> X(D)", 0.1, 3e6), "time limit");
 }
+
+#[test]
+fn rounded_observations_that_just_miss_a_hard_rule_ease_it() {
+    let eased = |rule, third: f64, wanted| {
+        let atoms = format!("S a p={third}, S a q={third}, S a r={third}, S a s?");
+        let warnings = assert_forms(rule, &atoms, &[wanted]).warnings;
+        warnings.iter().any(|warning| warning.contains("taken for rounding"))
+    };
+    assert!(eased("S(A, +B) = 1 .", 0.333334, "0 +1 S(a,s) = 0"));
+    assert!(eased("100 * S(A, +B) <= 100 .", 0.334, "0 +100 S(a,s) <= 0"));
+    assert!(eased("S(A, +B) = 2 .", 0.333, "-1 +1 S(a,s) = 0"));
+    assert!(!eased("S(A, +B) = 1 .", 0.333, "-0.001 +1 S(a,s) = 0"));
+    assert!(!eased("S(A, +B) = 1 .", 0.34, "0.02 +1 S(a,s) = 0"));
+    assert!(!eased("1: S(A, +B) <= 1", 0.334, "0.002 +1 S(a,s)"));
+    assert!(!eased("S(A, 's') >= 1.001 .", 0.5, "1.001 -1 S(a,s) <= 0"));
+}
+
+#[test]
+fn the_arguments_of_a_predicate_are_limited() {
+    let declared =
+        |arity| sumout_psl::Project::default().add_predicate(sumout_psl::Predicate::new("X", arity));
+    assert_eq!(declared(64), Ok(()));
+    assert_refused(declared(65), "from 1 to 64");
+}
