@@ -6,7 +6,7 @@ use sumout::Error;
 /// What the library's messages call things on the command line, and what they are in Python.
 const RESPELT: &[(&str, &str)] = &[
     ("`map --over A,B`", "`map(over=[\"A\", \"B\"])`"),
-    ("` to keep", "` to ignore"),
+    ("`--keep`, or `--ignore` in learning", "`ignore=`"),
     ("`--keep`", "`ignore=`"),
     ("`--damping`", "`damping`"),
     ("`--precision`", "`precision`"),

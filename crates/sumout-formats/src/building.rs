@@ -1,11 +1,13 @@
 //! For front ends that build a model in code: operators, conditional tables and columns of data, each with the
 //! meaning and the checks that it has in a file.
 
+use rustc_hash::FxHashSet;
 use sumout_model::{Error, ExprId, Model, Node, Observation, Result, VarId, Variables};
 
 use crate::conditional::Rows;
-use crate::data::{cell, header};
+use crate::data::header;
 use crate::names::no_such_state;
+use crate::observation::Observer;
 use crate::terms;
 
 /// Stores an operator or a function of the model language, by its spelling there. `-` and `/` take one operand,
@@ -21,7 +23,7 @@ use crate::terms;
 /// ```
 pub fn apply(model: &mut Model, operator: &str, operands: &[ExprId]) -> Result<ExprId> {
     if let ("normal", &[_, _, deviation]) = (operator, operands)
-        && terms::has_branch_at_most_zero(model, deviation)
+        && terms::has_branch_at_most_zero(model, deviation, &mut FxHashSet::default())
     {
         return Err(Error::invalid("expected a positive standard deviation"));
     }
@@ -62,12 +64,12 @@ pub fn conditional(variables: &Variables, scope: &[VarId], values: &[f64]) -> Re
     }
     let mut rows = Rows::default();
     rows.begin(variables, scope)?;
-    rows.add_rows(variables, values).map(|()| rows.into_values())
+    rows.rescaled(variables, values.to_vec())
 }
 
 /// What a cell of a table of data says of its variable; `None` if it is missing.
 pub fn cell(variables: &Variables, variable: VarId, text: &str) -> Result<Option<Observation>> {
-    cell::observation(variables, variable, text)
+    Observer::new(variables, variable).cell(text)
 }
 
 /// The state that a text names, as in a cell.

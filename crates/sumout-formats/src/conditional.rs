@@ -3,7 +3,7 @@
 use sumout_model::{Error, Model, Result, Tables, VarId, Variables};
 
 /// The most entries that one file may imply without listing them, as by `default` rows or noisy-MAX nodes.
-pub const MAX_IMPLIED_ENTRIES: usize = 1 << 26;
+pub(crate) const MAX_IMPLIED_ENTRIES: usize = 1 << 26;
 
 /// How far from 1 the sum of a row may be: 1%, and room for rounding so that 0.33 three times passes.
 pub(crate) const SUM_TOLERANCE: f64 = 0.01 + 1e-12;
@@ -84,10 +84,19 @@ impl Rows {
         (self.height, self.width)
     }
 
-    /// Adds all rows, from entries in which the child changes fastest.
-    pub(crate) fn add_rows(&mut self, variables: &Variables, values: &[f64]) -> Result<()> {
+    /// The whole table, from entries in which the child changes fastest.
+    pub(crate) fn rescaled(&self, variables: &Variables, mut values: Vec<f64>) -> Result<Vec<f64>> {
         self.check_count(variables, values.len())?;
-        values.chunks(self.width).enumerate().try_for_each(|(row, entries)| self.add(variables, row, entries))
+        for (row, entries) in values.chunks_mut(self.width).enumerate() {
+            let sum = self.sum(variables, Some(row), entries)?;
+            entries.iter_mut().for_each(|entry| *entry /= sum);
+        }
+        Ok(values)
+    }
+
+    /// Adds the table to the model from such entries, in place of [`Self::finish`].
+    pub(crate) fn finish_with(&self, model: &mut Model, values: Vec<f64>) -> Result<()> {
+        model.add_table(&self.scope, &self.rescaled(&model.variables, values)?).map(drop)
     }
 
     /// Adds all rows, from entries in which the child changes slowest.
@@ -165,11 +174,6 @@ impl Rows {
             unplaced.for_each(|row| row.copy_from_slice(&self.default));
         }
         model.add_table(&self.scope, &self.table).map(drop)
-    }
-
-    /// The rescaled entries of the rows, in the order in which they were given.
-    pub(crate) fn into_values(self) -> Vec<f64> {
-        self.values
     }
 
     /// The rows given so far.

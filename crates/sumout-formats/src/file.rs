@@ -7,7 +7,11 @@ use std::path::{Path, PathBuf};
 use sumout_model::{Bytes, Error, Result};
 
 /// The most bytes that a file may hold, before and after decompression.
-pub const MAX_FILE_BYTES: u64 = 2_000_000_000;
+pub(crate) const MAX_FILE_BYTES: u64 = 2_000_000_000;
+
+/// What any compressed file may expand to, and how many times its own size a larger one may. Tables of weights come
+/// to 100 times at most, where a file that is made to fill the memory comes to 1,000 or far more.
+const MAX_EXPANSION: (u64, u64) = (250_000_000, 200);
 
 /// The most that deflate can expand its input by.
 const DEFLATE_RATIO: u64 = 1032;
@@ -99,7 +103,8 @@ fn extension(path: &Path) -> String {
 /// The text is UTF-8 unless a byte-order mark says UTF-16. Malformed bytes become U+FFFD, which is
 /// harmless in a comment and refused in a name.
 pub fn parse<T>(path: &Path, parser: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let parsed = bytes(path, MAX_FILE_BYTES).and_then(|bytes| parser(&encoding_rs::UTF_8.decode(&bytes).0));
+    let parsed = bytes(path, MAX_FILE_BYTES, MAX_EXPANSION)
+        .and_then(|bytes| parser(&encoding_rs::UTF_8.decode(&bytes).0));
     parsed.map_err(|error| error.in_file(path))
 }
 
@@ -149,12 +154,16 @@ pub(crate) fn unreadable(error: &io::Error) -> Error {
     Error::invalid(format!("cannot read the file: {error}"))
 }
 
-fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+fn bytes(path: &Path, limit: u64, (least, ratio): (u64, u64)) -> Result<Vec<u8>> {
     let stored = File::open(path).and_then(|file| read_all(&file, file.metadata()?.len(), limit));
     let stored = stored.map_err(|error| unreadable(&error))?;
     let Some(compression) = Compression::of(path) else { return Ok(stored) };
-    compression.expand(&stored, limit).map_err(|error| {
+    let allowed = least.max(ratio * stored.len() as u64).min(limit);
+    compression.expand(&stored, allowed).map_err(|error| {
         let cause = match error.kind() {
+            io::ErrorKind::FileTooLarge if allowed < limit => {
+                format!("{error} for a compressed file of its size; decompress it first")
+            }
             io::ErrorKind::UnexpectedEof => "unexpected end of file".to_owned(),
             _ => error.to_string(),
         };
@@ -170,7 +179,8 @@ fn read_all(source: impl Read, expected: u64, limit: u64) -> io::Result<Vec<u8>>
             return Ok(bytes);
         }
     }
-    Err(io::Error::other(format!("it holds more than the limit of {}", Bytes(limit as f64))))
+    let cause = format!("it holds more than the limit of {}", Bytes(limit as f64));
+    Err(io::Error::new(io::ErrorKind::FileTooLarge, cause))
 }
 
 #[cfg(test)]
@@ -183,7 +193,11 @@ mod tests {
         let mut encoder = flate2::write::GzEncoder::new(file.as_file(), flate2::Compression::fast());
         encoder.write_all(&[b' '; 5000]).unwrap();
         encoder.finish().unwrap();
-        assert_eq!(bytes(file.path(), 5000).unwrap().len(), 5000);
-        assert!(bytes(file.path(), 4999).unwrap_err().to_string().contains("limit of 5.0 kB"));
+        let read = |limit, expansion| bytes(file.path(), limit, expansion).map(|bytes| bytes.len());
+        let refusal = |limit, expansion| read(limit, expansion).unwrap_err().to_string();
+        assert_eq!([read(5000, (5000, 1)), read(5000, (1, 1000))], [Ok(5000), Ok(5000)]);
+        assert!(refusal(4999, (5000, 1)).ends_with("limit of 5.0 kB"));
+        assert!(refusal(5000, (4999, 1)).ends_with("decompress it first"));
+        assert!(refusal(9, (5000, 1)).starts_with("cannot read"));
     }
 }

@@ -3,7 +3,8 @@
 use sumout_model::{Error, Evidence, Observation, Result, VarId, Variables};
 
 use crate::json::Json;
-use crate::names::{find_variable, no_such_state, parse_observation, truth_state};
+use crate::names::{find_variable, no_such_state, truth_state};
+use crate::observation::parse_observation;
 use crate::weight::whole_weight;
 
 pub(crate) fn evidence(text: &str, variables: &Variables) -> Result<Evidence> {

@@ -15,6 +15,7 @@ mod conditional;
 mod costs;
 mod data;
 mod density;
+mod expansion;
 mod file;
 mod format;
 mod hugin;
@@ -23,6 +24,7 @@ mod json_evidence;
 mod language;
 mod names;
 mod network;
+mod observation;
 mod rules;
 mod smtlib;
 mod snapshot;
@@ -43,16 +45,15 @@ use std::path::Path;
 
 use sumout_model::{Error, Evidence, Model, Result, Variables};
 
-pub use conditional::MAX_IMPLIED_ENTRIES;
 pub use data::{Batch, DataFile, MAX_ROW_BYTES};
-pub use file::{MAX_FILE_BYTES, content_extension, replace_file, write_text};
+pub use file::{content_extension, replace_file, write_text};
 pub use format::Format;
 pub use language::{format_expression, parse_formula, parse_term};
-pub use names::{find_variable, parse_observation};
+pub use names::find_variable;
 pub use network::is_bayesian_network;
+pub use observation::parse_observation;
 pub use rules::lower_rules;
 pub use snapshot::{restore, snapshot};
-pub use terms::MAX_POWER;
 pub use tokens::MAX_STATES;
 pub use uai_result::UaiResult;
 

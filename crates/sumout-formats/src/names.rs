@@ -2,14 +2,9 @@
 
 use std::borrow::Cow;
 
-use sumout_model::{
-    Domain, Error, ExprId, Model, Observation, Query, Result, VarId, Variables, parse_rational,
-};
+use sumout_model::{Domain, Error, ExprId, Model, Query, Result, VarId, Variables};
 
 use crate::text::{legible, quoted};
-
-/// What stands for a missing value, unless the variable has a state of that name.
-const MISSING: &[&str] = &["", "NA", "NaN", "nan", "?"];
 
 /// The variable with this name. The error suggests the nearest name.
 pub fn find_variable(variables: &Variables, name: &str) -> Result<VarId> {
@@ -49,44 +44,6 @@ pub(crate) fn truth_state(domain: &Domain, word: &str) -> Option<u32> {
     let (Domain::Labelled(labels), "true" | "false") = (domain, word) else { return None };
     let mut states = (0..labels.len() as u32).filter(|&state| domain.label(state).eq_ignore_ascii_case(word));
     states.next().filter(|_| states.next().is_none())
-}
-
-/// What `value` says of a variable; `None` if it stands for a missing value.
-///
-/// A value matches a state by name, never by index. Failing that, a number matches the state of equal
-/// numeric value, and a Boolean may be 0 or 1. The value of a real is read exactly.
-pub fn parse_observation(variables: &Variables, variable: VarId, value: &str) -> Result<Option<Observation>> {
-    let domain = variables.domain(variable);
-    if let Some(state) = domain.state_named(value) {
-        return Ok(Some(Observation::State(state)));
-    }
-    if MISSING.contains(&value) {
-        return Ok(None);
-    }
-    let (name, number) = (variables.name(variable), parse_rational(legible(value)?));
-    let equal: Vec<u32> = match (domain, number) {
-        (Domain::Real(_), Ok(number)) => return Ok(Some(Observation::Value(number))),
-        (Domain::Real(_), Err(cause)) => return Err(Error::invalid(format!("`{name}` is a real: {cause}"))),
-        (_, Err(_)) => Vec::new(),
-        (Domain::Labelled(labels), Ok(number)) => {
-            let is_equal =
-                |&state: &u32| parse_rational(&labels[state as usize]).is_ok_and(|own| own == number);
-            (0..labels.len() as u32).filter(is_equal).collect()
-        }
-        (Domain::Bool | Domain::Indexed(_), Ok(number)) => {
-            number.to_string().parse().into_iter().filter(|&state| Some(state) < domain.states()).collect()
-        }
-    };
-    match equal[..] {
-        [] => Err(no_such_state(variables, variable, value)),
-        [state] => Ok(Some(Observation::State(state))),
-        [first, second, ..] => Err(Error::invalid(format!(
-            "{} could be the state `{}` or `{}` of `{name}`; write one of them",
-            quoted(value),
-            domain.label(first),
-            domain.label(second)
-        ))),
-    }
 }
 
 #[cold]

@@ -53,11 +53,8 @@ impl<'a> Network<'a> {
     }
 
     /// Completes the table from all its entries, in which the child changes fastest.
-    pub(crate) fn fill_table(&mut self, place: Cursor<'a>, values: &[f64]) -> Result<()> {
-        let added = self.rows.add_rows(&self.model.variables, values);
-        added
-            .and_then(|()| self.rows.finish(&mut self.model, |_, error| error))
-            .map_err(|error| place.locate(error))
+    pub(crate) fn fill_table(&mut self, place: Cursor<'a>, values: Vec<f64>) -> Result<()> {
+        self.rows.finish_with(&mut self.model, values).map_err(|error| place.locate(error))
     }
 
     pub(crate) fn finish(self) -> Result<Model> {

@@ -201,9 +201,12 @@ impl Reader<'_> {
         model.tables = Tables::with_encoding(match self.take::<StoredEncoding>()? {
             (true, _) => Encoding::Weights,
             (_, None) => Encoding::Logs,
-            (_, Some((maximise, resolution, least_log))) => {
+            (_, Some((maximise, resolution, least_log)))
+                if resolution.is_normal() && resolution > 0.0 && least_log < f64::INFINITY =>
+            {
                 Encoding::Costs(CostScale { maximise, resolution, least_log })
             }
+            _ => return Err(damaged("the scale of its costs is malformed")),
         });
         self.each(|_, (scope, values): (Vec<u32>, Vec<f64>)| {
             model.add_table(&scope.into_iter().map(VarId).collect::<Vec<_>>(), &values).map(drop)

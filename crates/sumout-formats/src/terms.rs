@@ -2,10 +2,10 @@
 //!
 //! Arithmetic on plain numbers is done at once, so that `-1/3` is a number wherever one is needed.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use dashu_base::{BitTest, UnsignedAbs};
+use dashu_base::BitTest;
+use rustc_hash::FxHashSet;
 use sumout_model::{
     Error, ExprId, Expressions, Model, Node, Rational, Relation, Result, VarId, parse_rational,
 };
@@ -13,7 +13,7 @@ use sumout_model::{
 use crate::text::quoted;
 
 /// The largest exponent, either way, of a power.
-pub const MAX_POWER: u32 = 10_000;
+const MAX_POWER: u32 = 10_000;
 
 /// The most states of two variables that are compared with each other.
 const MAX_COMPARED_STATES: u32 = 10_000;
@@ -27,8 +27,9 @@ static NORMAL_SHIFT: LazyLock<Rational> = LazyLock::new(|| {
     parse_rational("-0.9189385332046727417803297364056176398614").expect("the literal is a decimal")
 });
 
-fn bits(value: &Rational) -> usize {
-    value.numerator().unsigned_abs().bit_len() + value.denominator().bit_len()
+/// The size of a number.
+pub(crate) fn bits(value: &Rational) -> usize {
+    value.numerator().bit_len() + value.denominator().bit_len()
 }
 
 /// Combines operands that are all numbers, unless the result grows too large.
@@ -205,9 +206,10 @@ fn choose(
     store.add(Node::Ite(condition, then, otherwise))
 }
 
-/// Whether a term, or a branch of its conditions, is a number that is not positive.
-pub(crate) fn has_branch_at_most_zero(model: &Model, term: ExprId) -> bool {
-    let (store, mut pending, mut seen) = (&model.expressions, vec![term], HashSet::new());
+/// Whether a term, or a branch of its conditions, is a number that is not positive. The conditions in `seen` are
+/// known to have none, and those that are looked at join them.
+pub(crate) fn has_branch_at_most_zero(model: &Model, term: ExprId, seen: &mut FxHashSet<ExprId>) -> bool {
+    let (store, mut pending) = (&model.expressions, vec![term]);
     while let Some(branch) = pending.pop() {
         let value = match store.node(branch) {
             Node::Ite(_, then, otherwise) if seen.insert(branch) => {

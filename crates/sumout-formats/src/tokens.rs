@@ -9,6 +9,19 @@ use crate::text::Cursor;
 /// The most states that a variable may be given by their number.
 pub const MAX_STATES: u32 = 1 << 24;
 
+/// The most that all variables of a file may have together, besides one for each of its bytes.
+const MAX_TOTAL_STATES: u64 = 1 << 26;
+
+/// Fails if a short text declares a vast number of states, since a marginal or a likelihood lists them all.
+pub(crate) fn check_total_states(variables: Variables, place: Cursor) -> Result<Variables> {
+    let total: u64 = variables.ids().filter_map(|variable| variables.states(variable)).map(u64::from).sum();
+    let limit = MAX_TOTAL_STATES + place.text.len() as u64;
+    if total > limit {
+        return Err(place.error(format!("the variables have {total} states in all; the limit is {limit}")));
+    }
+    Ok(variables)
+}
+
 /// A cursor that rests at the start of a token, or at the end of the text.
 pub(crate) struct Tokens<'a> {
     pub(crate) cursor: Cursor<'a>,
@@ -75,7 +88,7 @@ impl<'a> Tokens<'a> {
 
     /// The number of states of each of `count` variables, which are named by index.
     pub(crate) fn variables(&mut self, count: u32) -> Result<Variables> {
-        let mut states = Vec::new();
+        let (first, mut states) = (self.cursor, Vec::new());
         for variable in 0..count {
             let start = self.cursor;
             match self.integer(format_args!("the number of states of variable {variable} (of {count})"))? {
@@ -87,6 +100,6 @@ impl<'a> Tokens<'a> {
                 }
             }
         }
-        Variables::numbered(states)
+        check_total_states(Variables::numbered(states)?, first)
     }
 }

@@ -16,8 +16,8 @@ const MAX_DEPTH: usize = 200;
 
 pub(crate) struct Element<'a> {
     pub(crate) place: Cursor<'a>,
-    pub(crate) name: String,
-    attributes: Vec<(String, String)>,
+    pub(crate) name: &'a str,
+    attributes: Box<[(Box<str>, Box<str>)]>,
     /// What stands between its children, each piece with its place.
     pieces: Vec<(usize, Cow<'a, str>)>,
     pub(crate) children: Vec<Element<'a>>,
@@ -26,6 +26,8 @@ pub(crate) struct Element<'a> {
 impl<'a> Element<'a> {
     /// The root of a document. A DTD is passed over, so an entity that it defines is an error where it is used.
     pub(crate) fn parse(text: &'a str) -> Result<Self> {
+        // The parser would pass over a byte-order mark without counting its bytes.
+        let text = text.trim_start_matches('\u{feff}');
         let mut reader = Reader::from_str(text);
         reader.config_mut().expand_empty_elements = true;
         let (mut open, mut root) = (Vec::<Self>::new(), None);
@@ -43,7 +45,7 @@ impl<'a> Element<'a> {
                     continue;
                 }
                 Event::End(_) => {
-                    match (open.pop(), open.last_mut()) {
+                    match (open.pop().map(Self::closed), open.last_mut()) {
                         (closed, Some(parent)) => parent.children.extend(closed),
                         (closed, None) => root = closed,
                     }
@@ -74,11 +76,23 @@ impl<'a> Element<'a> {
         for attribute in tag.attributes() {
             let attribute = attribute.map_err(|error| malformed(place, error))?;
             let value = attribute.normalized_value(XmlVersion::Implicit1_0);
-            let value = value.map_err(|error| malformed(place, error))?.into_owned();
-            attributes.push((attribute.key.as_ref().to_owned(), value));
+            let value = value.map_err(|error| malformed(place, error))?.into();
+            attributes.push((attribute.key.as_ref().into(), value));
         }
-        let name = tag.local_name().as_ref().to_owned();
-        Ok(Self { place, name, attributes, pieces: Vec::new(), children: Vec::new() })
+        // The name follows the `<`, and may have a prefix.
+        let end = place.at + 1 + tag.name().as_ref().len();
+        let name = place.text.get(end - tag.local_name().as_ref().len()..end).unwrap_or_default();
+        Ok(Self { place, name, attributes: attributes.into(), pieces: Vec::new(), children: Vec::new() })
+    }
+
+    /// Without the white space between its children, and without spare room: a document is mostly small elements.
+    fn closed(mut self) -> Self {
+        if !self.children.is_empty() {
+            self.pieces.retain(|(_, piece)| !piece.trim_ascii().is_empty());
+        }
+        self.pieces.shrink_to_fit();
+        self.children.shrink_to_fit();
+        self
     }
 
     /// Whether it has this name, in any letter case.
@@ -124,13 +138,18 @@ impl<'a> Element<'a> {
     }
 
     /// Its text, without the white space around it. It may have no children.
-    pub(crate) fn text(&self) -> Result<String> {
+    pub(crate) fn text(&self) -> Result<Cow<'_, str>> {
         if let Some(child) = self.children.first() {
             return Err(child
                 .place
                 .error(format!("expected text in <{}>, found <{}>", self.name, child.name)));
         }
-        Ok(self.pieces.iter().map(|(_, piece)| &**piece).collect::<String>().trim_ascii().to_owned())
+        Ok(match &self.pieces[..] {
+            [(_, only)] => only.trim_ascii().into(),
+            pieces => {
+                pieces.iter().map(|(_, piece)| &**piece).collect::<String>().trim_ascii().to_owned().into()
+            }
+        })
     }
 
     /// The weights that its text lists.

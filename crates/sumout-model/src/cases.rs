@@ -1,11 +1,21 @@
 //! Rows of observations, such as a part of a table of data.
 
-use crate::{Error, Evidence, Observation, Rational, Result, VarId, Variables, to_f64};
+use std::ops::Range;
+
+use crate::{Error, Evidence, Observation, Rational, Result, VarId, Variables, parse_rational, to_f64};
 
 const MISSING: u32 = u32::MAX;
 
+/// The value of a real.
+#[derive(Clone, Debug)]
+enum Value {
+    Exact(Rational),
+    /// The nearest double, and where the text is. Most work needs no fraction, which is slow to make.
+    Decimal(f64, Range<usize>),
+}
+
 /// Rows of observations of the same variables. Any cell may be missing.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Cases {
     columns: Vec<VarId>,
     /// The number of states in each column; `None` for a real.
@@ -13,7 +23,9 @@ pub struct Cases {
     rows: usize,
     /// Row by row: a state, a position in `values`, or `MISSING`.
     cells: Vec<u32>,
-    values: Vec<Rational>,
+    values: Vec<Value>,
+    /// The text of the decimals, end to end.
+    decimals: String,
 }
 
 impl Cases {
@@ -58,6 +70,7 @@ impl Cases {
         self.rows = 0;
         self.cells.clear();
         self.values.clear();
+        self.decimals.clear();
     }
 
     /// Adds a row in which every cell is missing.
@@ -72,7 +85,7 @@ impl Cases {
         let cell = match (observation, self.states.get(column).filter(|_| self.rows > 0)) {
             (Observation::State(state), Some(&Some(count))) if state < count => state,
             (Observation::Value(value), Some(None)) => {
-                self.values.push(value);
+                self.values.push(Value::Exact(value));
                 self.values.len() as u32 - 1
             }
             (other, _) => {
@@ -81,6 +94,24 @@ impl Cases {
         };
         self.cells[(self.rows - 1) * self.columns.len() + column] = cell;
         Ok(())
+    }
+
+    /// Fills a real's cell of the last row with the exact value of a short decimal, such as `-1.25e-3`. It is several
+    /// times as fast as [`Self::observe`]. For any other cell or text it does nothing, and gives `false`.
+    #[inline]
+    pub fn observe_decimal(&mut self, column: usize, text: &str) -> bool {
+        const LONGEST: usize = 40;
+        if self.rows == 0 || self.states.get(column) != Some(&None) || text.len() > LONGEST {
+            return false;
+        }
+        // Such a text is within every limit of `parse_rational`.
+        let Some(nearest) = text.parse().ok().filter(|nearest: &f64| nearest.is_normal()) else {
+            return false;
+        };
+        self.cells[(self.rows - 1) * self.columns.len() + column] = self.values.len() as u32;
+        self.values.push(Value::Decimal(nearest, self.decimals.len()..self.decimals.len() + text.len()));
+        self.decimals.push_str(text);
+        true
     }
 
     /// The state in each column of a row; `None` where it is missing, and for a real.
@@ -96,7 +127,10 @@ impl Cases {
         self.row(row).iter().zip(&self.states).map(|(&cell, states)| match states {
             _ if cell == MISSING => f64::NAN,
             Some(_) => f64::from(cell),
-            None => to_f64(&self.values[cell as usize]),
+            None => match &self.values[cell as usize] {
+                Value::Exact(value) => to_f64(value),
+                Value::Decimal(nearest, _) => *nearest,
+            },
         })
     }
 
@@ -107,7 +141,10 @@ impl Cases {
             let observation = match states {
                 _ if cell == MISSING => continue,
                 Some(_) => Observation::State(cell),
-                None => Observation::Value(self.values[cell as usize].clone()),
+                None => Observation::Value(match &self.values[cell as usize] {
+                    Value::Exact(value) => value.clone(),
+                    Value::Decimal(_, text) => parse_rational(&self.decimals[text.clone()])?,
+                }),
             };
             evidence.observe(variables, variable, observation)?;
         }

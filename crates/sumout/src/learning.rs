@@ -79,6 +79,7 @@ impl<'a> Learner<'a> {
         while let Some(batch) = file.next_batch(rows)? {
             self.gather(&batch.cases, Origin::Lines(path, &batch.lines), is_held_out)?;
         }
+        file.refuse_total()?;
         self.warnings.extend(file.warnings().iter().cloned().chain(file.total_warning()));
         Ok(())
     }

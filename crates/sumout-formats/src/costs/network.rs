@@ -3,7 +3,7 @@
 use sumout_model::{CostScale, Encoding, Error, Model, Ragged, Result, Tables, VarId, Variables};
 
 use super::objective::Objective;
-use crate::MAX_IMPLIED_ENTRIES;
+use crate::conditional::MAX_IMPLIED_ENTRIES;
 
 /// Tables in the units of an [`Objective`].
 pub(super) struct Network {
@@ -11,7 +11,7 @@ pub(super) struct Network {
     pub objective: Objective,
     scopes: Ragged<VarId>,
     costs: Ragged<f64>,
-    /// The entries of sparse and shared tables, which the size of the file does not bound.
+    /// The entries of sparse and shared tables that are not listed, so that the size of the file does not bound them.
     unlisted: usize,
 }
 
@@ -24,9 +24,11 @@ impl Network {
         self.variables.states(variable).unwrap_or(1)
     }
 
-    /// The entries of a table.
-    pub fn table(&mut self, table: usize) -> &mut [f64] {
-        &mut self.costs[table]
+    /// Sets an entry of a sparse table that the file lists.
+    #[inline]
+    pub fn list(&mut self, table: usize, cell: usize, cost: f64) {
+        self.costs[table][cell] = cost;
+        self.unlisted = self.unlisted.saturating_sub(1);
     }
 
     /// Adds a table from all its costs, and returns its number.

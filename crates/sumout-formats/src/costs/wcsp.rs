@@ -114,7 +114,8 @@ impl Reader<'_> {
             }
             cell = cell * states as usize + state as usize;
         }
-        self.network.table(table)[cell] = self.cost()?;
+        let cost = self.cost()?;
+        self.network.list(table, cell, cost);
         Ok(())
     }
 

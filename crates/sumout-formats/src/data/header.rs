@@ -14,6 +14,12 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// The most rows that may stand above the header.
 const MOST_TITLE_ROWS: usize = 20;
 
+/// The most pairs of an unknown column and a variable with no column that are compared, to find misspellings.
+const MOST_COMPARED: usize = 1_000_000;
+
+/// The most unknown columns that a warning names.
+const MOST_LISTED: usize = 30;
+
 /// Finds the variables that the cells of a header name.
 pub(crate) struct Names<'a> {
     variables: &'a Variables,
@@ -66,7 +72,7 @@ pub(super) fn locate(head: &[u8], known: &Names) -> Result<(u8, usize)> {
     if !records.advance()? {
         return Err(Error::invalid(format!("{WANTED}, found the end of file")).at_line(1));
     }
-    let found = records.cells()?.collect::<Vec<_>>().join(",");
+    let found = records.cells()?.take(100).collect::<Vec<_>>().join(",");
     let mut cells = found.split(DELIMITERS.map(char::from)).take(100);
     let names = || variables.ids().map(|variable| variables.name(variable));
     let hint = cells.find_map(|cell| Some(suggestion(cell.trim(), names())).filter(|hint| !hint.is_empty()));
@@ -87,27 +93,31 @@ pub(crate) struct Header {
 impl Header {
     /// What the user should know of the columns that are kept unasked.
     pub(crate) fn warning(&self) -> Option<String> {
-        let names = self.unknown.join(", ");
-        (!names.is_empty())
-            .then(|| format!("these columns are no variables, so they observe nothing: {names}"))
+        let (listed, rest) = self.unknown.split_at(self.unknown.len().min(MOST_LISTED));
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        (!listed.is_empty()).then(|| {
+            format!("these columns are no variables, so they observe nothing: {}{more}", listed.join(", "))
+        })
     }
 
     pub(crate) fn new(mut names: Vec<&str>, known: &Names, keep: &[String]) -> Result<Self> {
         let variables = known.variables;
         while names.pop_if(|last| last.trim().is_empty()).is_some() {}
-        let is = |name: &str, kept: &String| name == kept || name.trim() == kept;
-        if let Some(absent) = keep.iter().find(|kept| !names.iter().any(|name| is(name, kept))) {
+        let spellings: HashSet<_> = names.iter().flat_map(|&name| [name, name.trim()]).collect();
+        if let Some(absent) = keep.iter().find(|kept| !spellings.contains(kept.as_str())) {
             let hint = suggestion(absent, names.iter().map(|&name| name.into()));
-            return Err(Error::invalid(format!("there is no column {} to keep{hint}", quoted(absent))));
+            return Err(Error::invalid(format!("the header has no column {}{hint}", quoted(absent))));
         }
         // Another letter case counts only for a variable that has no column under its own name.
         let exact: HashSet<_> = names.iter().filter_map(|name| known.exact(name)).collect();
         let named =
             |name| known.exact(name).or_else(|| known.in_any_case(name).filter(|own| !exact.contains(own)));
         let present: HashSet<_> = names.iter().filter_map(|name| named(name)).collect();
+        let absent: Vec<_> = variables.ids().filter(|variable| !present.contains(variable)).collect();
+        let keep: HashSet<_> = keep.iter().map(String::as_str).collect();
         let mut header = Self { roles: Vec::new(), kept: Vec::new(), unknown: Vec::new() };
         for name in names {
-            let is_kept = keep.iter().any(|kept| is(name, kept));
+            let is_kept = keep.contains(name) || keep.contains(name.trim());
             let role = named(legible(name)?).filter(|_| !is_kept);
             header.roles.push(role);
             if role.is_some() {
@@ -118,12 +128,13 @@ impl Header {
             if is_kept || name.is_empty() {
                 continue;
             }
-            let absent = variables.ids().filter(|variable| !present.contains(variable));
-            let hint = suggestion(name, absent.map(|variable| variables.name(variable)));
+            let compared =
+                if header.unknown.len() * absent.len() < MOST_COMPARED { &absent[..] } else { &[] };
+            let hint = suggestion(name, compared.iter().map(|&variable| variables.name(variable)));
             if !hint.is_empty() {
                 let name = quoted(name);
                 return Err(Error::invalid(format!(
-                    "the column {name} is no variable{hint} If not, name it with `--keep`"
+                    "the column {name} is no variable{hint} If not, name it with `--keep`, or `--ignore` in learning"
                 )));
             }
             header.unknown.push(quoted(name));

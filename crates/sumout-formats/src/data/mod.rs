@@ -1,6 +1,5 @@
 //! Tables of data, as CSV or TSV: a header that names variables, then a case in each row. They are streamed.
 
-pub(crate) mod cell;
 pub(crate) mod header;
 mod records;
 
@@ -13,6 +12,7 @@ use self::header::{Header, Names};
 pub use self::records::MAX_ROW_BYTES;
 use self::records::Records;
 use crate::file::{stream, unreadable};
+use crate::observation::Observer;
 use crate::text::{legible, quoted};
 
 /// How much is read at a time. Nearly every header is within the first piece.
@@ -24,7 +24,8 @@ const BATCH_BYTES: usize = 1 << 20;
 /// A table of data that is being read. `docs/formats.md` describes what it may hold.
 pub struct DataFile<'a> {
     path: PathBuf,
-    variables: &'a Variables,
+    /// For each column that observes a variable.
+    observers: Vec<Observer<'a>>,
     records: Records<BufReader<Box<dyn Read + Send>>>,
     header: Header,
     warnings: Vec<String>,
@@ -32,6 +33,8 @@ pub struct DataFile<'a> {
     blank_rows: Option<(u64, usize)>,
     /// The line of the last row, if a spreadsheet may have added it up from the others.
     total_row: Option<usize>,
+    /// How many rows are labelled as such a one is.
+    totals: u64,
     batch: Batch,
 }
 
@@ -87,12 +90,13 @@ impl<'a> DataFile<'a> {
         records.keeps_empty_lines = header.roles.len() == 1;
         Ok(Self {
             path: path.to_owned(),
-            variables,
+            observers: columns.iter().map(|&column| Observer::new(variables, column)).collect(),
             records,
             header,
             warnings,
             blank_rows: None,
             total_row: None,
+            totals: 0,
             batch: Batch { cases, ..Batch::default() },
         })
     }
@@ -128,6 +132,14 @@ impl<'a> DataFile<'a> {
         let path = self.path.display();
         self.total_row
             .map(|line| format!("{path}, line {line}: this row looks like a total, but counts as a case"))
+    }
+
+    /// Fails if that row alone has such a label, for work that one false case would spoil.
+    pub fn refuse_total(&self) -> Result<()> {
+        const CAUSE: &str =
+            "this last row looks like a total of the others; delete it, or change its label if it is a case";
+        let line = self.total_row.filter(|_| self.totals == 1);
+        line.map_or(Ok(()), |line| Err(Error::invalid(CAUSE).at_line(line).in_file(&self.path)))
     }
 
     /// The next rows, at most `rows` of them; `None` at the end of file.
@@ -168,18 +180,21 @@ impl<'a> DataFile<'a> {
         let mut observed = 0;
         for (position, (cell, role)) in cells.zip(roles).enumerate() {
             let in_column = |error: Error| Error::invalid(format!("in column {}, {error}", position + 1));
-            let Some(variable) = *role else {
+            if role.is_none() {
                 kept.push(legible(cell).map_err(in_column)?.bytes());
                 if ["total", "sum", "grand total"].iter().any(|word| word.eq_ignore_ascii_case(cell)) {
                     self.total_row = Some(self.records.line);
                 }
                 continue;
-            };
-            if let Some(observation) = cell::observation(self.variables, variable, cell).map_err(in_column)? {
+            }
+            if !cases.observe_decimal(observed, cell)
+                && let Some(observation) = self.observers[observed].cell(cell).map_err(in_column)?
+            {
                 cases.observe(observed, observation)?;
             }
             observed += 1;
         }
+        self.totals += u64::from(self.total_row.is_some());
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use sumout_model::{Bytes, Error, Result};
 use crate::file::unreadable;
 
 /// The most bytes in one row of a table of data.
-pub const MAX_ROW_BYTES: usize = 1 << 20;
+pub const MAX_ROW_BYTES: usize = 16_000_000;
 
 /// Reads UTF-8.
 pub(super) struct Records<R> {

@@ -5,9 +5,10 @@ mod writer;
 
 use std::collections::HashMap;
 
-use sumout_model::{Domain, ExprId, Model, Rational, Result, Sort, Variables, parse_rational};
+use sumout_model::{Domain, Model, Rational, Result, Sort, Variables, parse_rational};
 
 pub(crate) use self::writer::write;
+use crate::expansion::Expansion;
 use crate::json::Json;
 use crate::names::add_query;
 use crate::text::{legible, quoted};
@@ -16,6 +17,17 @@ pub(crate) fn model(text: &str) -> Result<Model> {
     let root = Json::parse(text)?;
     let [domain, formula, weights, queries] = root.fields(["domain", "formula", "weights", "queries"])?;
     let mut model = Model::new(variables(required(root, domain, "domain")?)?);
+    let mut expansion = Expansion::of(text);
+    // Stores an expression, and returns it with its text.
+    let mut expression = |model: &mut Model, value: Json, part: &str, sort| {
+        let text = value.string("an expression in a string")?;
+        match prefix::parse(&text, sort, &model.variables, &mut model.expressions, &mut expansion) {
+            Ok(expression) => Ok((expression, text)),
+            Err((character, cause)) => {
+                Err(value.error(format!("in {part}, at character {character}: {cause}")))
+            }
+        }
+    };
     let (support, _) =
         expression(&mut model, required(root, formula, "formula")?, "`formula`", Sort::Formula)?;
     model.require(support)?;
@@ -37,15 +49,6 @@ pub(crate) fn variables(domain: Json) -> Result<Variables> {
 
 fn required<'a>(object: Json, field: Option<Json<'a>>, key: &str) -> Result<Json<'a>> {
     field.ok_or_else(|| object.error(format!("the key `{key}` of density JSON is missing")))
-}
-
-/// Stores an expression, and returns it with its text.
-fn expression(model: &mut Model, value: Json, part: &str, sort: Sort) -> Result<(ExprId, String)> {
-    let text = value.string("an expression in a string")?;
-    match prefix::parse(&text, sort, &model.variables, &mut model.expressions) {
-        Ok(expression) => Ok((expression, text)),
-        Err((character, cause)) => Err(value.error(format!("in {part}, at character {character}: {cause}"))),
-    }
 }
 
 /// Reads `[[name, type, bounds], ...]`.

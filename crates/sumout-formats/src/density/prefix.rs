@@ -8,6 +8,7 @@ use sumout_model::{
     Domain, Error, ExprId, Expressions, Node, Relation, Result, Sort, Variables, parse_rational,
 };
 
+use crate::expansion::Expansion;
 use crate::names::find_variable;
 use crate::terms;
 use crate::text::{Cursor, quoted};
@@ -37,8 +38,9 @@ pub(crate) fn parse(
     sort: Sort,
     variables: &Variables,
     store: &mut Expressions,
+    expansion: &mut Expansion,
 ) -> Result<ExprId, (usize, Error)> {
-    let mut parser = Parser { cursor: Cursor::new(text), blame: 0, variables, store };
+    let mut parser = Parser { cursor: Cursor::new(text), blame: 0, variables, store, expansion };
     parser.expression(sort).map_err(|error| (text[..parser.blame].chars().count() + 1, error))
 }
 
@@ -57,6 +59,7 @@ struct Parser<'a> {
     blame: usize,
     variables: &'a Variables,
     store: &'a mut Expressions,
+    expansion: &'a mut Expansion,
 }
 
 impl<'a> Parser<'a> {
@@ -126,6 +129,7 @@ impl<'a> Parser<'a> {
                 }
             }
         };
+        self.expansion.operand(self.store, leaf)?;
         match self.token() {
             ")" => Ok(leaf),
             token => Err(expected("`)`", token)),

@@ -117,16 +117,18 @@ fn table<'a>(network: &mut Network<'a>, potential: &Potential<'a>) -> Result<()>
     let (height, width) = network.rows.shape();
     let Some(data) = potential.data else {
         network.rows.imply_all(&network.model.variables)?;
-        return network.fill_table(potential.place, &vec![1.0; height * width]);
+        return network.fill_table(potential.place, vec![1.0; height * width]);
     };
     let states = scope.iter().rev().filter_map(|&variable| network.model.variables.states(variable));
-    let sizes: Vec<_> = states
+    let mut sizes: Vec<_> = states
         .scan(1, |size, states| {
             *size *= states as usize;
             Some(*size)
         })
         .collect();
-    network.fill_table(data.cursor, &entries(data, &sizes)?)
+    // Parents of one state may be any number.
+    sizes.dedup();
+    network.fill_table(data.cursor, entries(data, &sizes)?)
 }
 
 /// The numbers of a list, flat or nested. A list within it must have one of `sizes`, of which the first is a row's.

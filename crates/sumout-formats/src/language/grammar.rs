@@ -3,7 +3,7 @@
 //! The parser keeps its own stack, so nesting costs no call stack. A run of operators of one level is one
 //! frame and makes one node, however long it is.
 
-use sumout_model::{MAX_DEPTH, Result, parse_rational};
+use sumout_model::{MAX_DEPTH, Result};
 
 use super::meaning::{Meaning, Operand, Value};
 use super::tokens::{Kind, Token, Tokens};
@@ -107,17 +107,12 @@ impl<'a, 'm> Parser<'a, 'm> {
                 self.meaning.check_function(token)?;
                 self.begin(Begun::Call, token, self.operands.len())?;
             } else {
-                let value = if token.kind == Kind::Number { self.number(token)? } else { Value::Name };
+                let value =
+                    if token.kind == Kind::Number { self.meaning.number(token)? } else { Value::Name };
                 self.operands.push(Operand::new(value, token.span));
                 return Ok(());
             }
         }
-    }
-
-    fn number(&mut self, token: Token) -> Result<Value> {
-        let number =
-            parse_rational(token.text).map_err(|cause| self.tokens.source.error(token.span, cause))?;
-        Ok(Value::Expression(self.meaning.model.expressions.number(number)))
     }
 
     /// Reads any closing brackets, then what joins another operand. False if the expression ends instead.

@@ -2,13 +2,16 @@
 
 use std::borrow::Cow;
 
+use rustc_hash::FxHashSet;
 use sumout_model::{
     Domain, Error, ExprId, Expressions, Model, Node, Observation, Result, Sort, VarId, parse_rational,
 };
 
 use super::grammar::Level;
 use super::tokens::{Token, spell, unquote};
-use crate::names::{atom_name, no_such_state, parse_observation, suggestion, truth_state, unknown_name};
+use crate::expansion::Expansion;
+use crate::names::{atom_name, no_such_state, suggestion, truth_state, unknown_name};
+use crate::observation::parse_observation;
 use crate::source::{Source, Span};
 use crate::terms;
 use crate::text::quoted;
@@ -48,9 +51,27 @@ impl Operand<'_> {
 pub(super) struct Meaning<'a, 'm> {
     pub(super) source: Source<'a>,
     pub(super) model: &'m mut Model,
+    expansion: Expansion,
+    /// The conditional terms that are fit to be a standard deviation.
+    deviations: FxHashSet<ExprId>,
 }
 
-impl Meaning<'_, '_> {
+impl<'a, 'm> Meaning<'a, 'm> {
+    pub(super) fn new(source: Source<'a>, model: &'m mut Model) -> Self {
+        Self { source, model, expansion: Expansion::of(source.text), deviations: FxHashSet::default() }
+    }
+
+    pub(super) fn number(&mut self, token: Token) -> Result<Value> {
+        let id = self.at(token.span, |store| Ok(store.number(parse_rational(token.text)?)))?;
+        self.counted(id, token.span).map(Value::Expression)
+    }
+
+    /// Holds the use of an expression to the limit on expansion.
+    fn counted(&mut self, id: ExprId, span: Span) -> Result<ExprId> {
+        let counted = self.expansion.operand(&self.model.expressions, id);
+        counted.map(|()| id).map_err(|cause| self.source.error(span, cause))
+    }
+
     /// Stores something, and ties a failure to `span`.
     pub(super) fn at<T>(
         &mut self,
@@ -85,7 +106,7 @@ impl Meaning<'_, '_> {
     /// An operand as a formula or a term. A variable whose states are true and false is a formula.
     pub(super) fn either(&mut self, operand: Operand) -> Result<ExprId> {
         let variable = match self.resolve(operand)? {
-            Value::Expression(id) => return Ok(id),
+            Value::Expression(id) => return self.counted(id, operand.span),
             Value::Enum(variable) => variable,
             Value::Name => unreachable!("a resolved operand is not a name"),
         };
@@ -205,7 +226,7 @@ impl Meaning<'_, '_> {
     pub(super) fn call(&mut self, function: &str, arguments: &[Operand], span: Span) -> Result<ExprId> {
         let ids = self.all_sorted(arguments, Sort::Term)?;
         if let ("normal", &[_, _, deviation]) = (function, &ids[..])
-            && terms::has_branch_at_most_zero(self.model, deviation)
+            && terms::has_branch_at_most_zero(self.model, deviation, &mut self.deviations)
         {
             return Err(self.source.expected(arguments[2].span, "a positive standard deviation"));
         }
@@ -248,7 +269,9 @@ impl Meaning<'_, '_> {
                 (Some(state), _) => return Ok(self.model.expressions.is(variable, state)),
                 (None, _) if is_boolean => {}
                 (None, Some(twin)) => {
+                    let states = self.model.variables.states(variable).unwrap_or(0);
                     return terms::same_state(self.model, variable, twin)
+                        .and_then(|same| self.expansion.comparisons(states as usize).map(|()| same))
                         .map_err(|cause| self.source.error(span, cause));
                 }
                 (None, None) => {

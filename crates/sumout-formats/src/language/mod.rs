@@ -17,7 +17,7 @@ use crate::source::Source;
 
 pub(crate) fn model(text: &str) -> Result<Model> {
     let mut model = Model::default();
-    Parser::new(Meaning { source: Source { text, is_file: true }, model: &mut model })?.statements()?;
+    Parser::new(Meaning::new(Source { text, is_file: true }, &mut model))?.statements()?;
     Ok(model)
 }
 
@@ -43,7 +43,7 @@ pub fn parse_term(model: &mut Model, text: &str) -> Result<ExprId> {
 }
 
 fn expression(model: &mut Model, text: &str, sort: Sort) -> Result<ExprId> {
-    let mut parser = Parser::new(Meaning { source: Source { text, is_file: false }, model })?;
+    let mut parser = Parser::new(Meaning::new(Source { text, is_file: false }, model))?;
     let operand = parser.expression()?;
     if parser.tokens.next.kind != Kind::End {
         return Err(parser.tokens.expected("an operator"));

@@ -1,6 +1,6 @@
 //! The operators of the theories of Booleans and reals, and the powers and `exp` that WMI tools add.
 
-use sumout_model::{Error, ExprId, Model, Node, Result, Sort, VarId};
+use sumout_model::{Error, ExprId, Model, Node, Result, Sort, VarId, Variables};
 
 use crate::names::no_such_state;
 use crate::terms;
@@ -51,6 +51,21 @@ pub(super) const OPERATORS: &[(&str, usize, usize)] = &[
     ("abs", 1, 1),
     ("to_real", 1, 1),
 ];
+
+/// The most comparisons that an operator stands for. Two variables of an enumerated sort are compared state by state.
+pub(super) fn comparisons(variables: &Variables, operator: &str, operands: &[Value]) -> usize {
+    let pairs = match operator {
+        "=" => operands.len() - 1,
+        "distinct" => operands.len().saturating_mul(operands.len() - 1) / 2,
+        _ => return 0,
+    };
+    let states = operands.iter().filter_map(|operand| match operand {
+        Value::Enum(variable) => variables.states(*variable),
+        _ => None,
+    });
+    let each = states.clone().max().filter(|_| states.count() > 1).unwrap_or(1);
+    pairs.saturating_mul(each as usize)
+}
 
 /// Applies one of the [`OPERATORS`] to a number of operands that it takes.
 pub(super) fn apply(model: &mut Model, operator: &str, operands: &[Value]) -> Result<ExprId> {

@@ -7,12 +7,10 @@ use sumout_model::{Domain, Error, ExprId, Model, Node, Result, Sort};
 
 use super::operators::Value;
 use super::tokens::{Kind, Token, Tokens};
+use crate::expansion::Expansion;
 use crate::names::add_query;
 use crate::source::Span;
 use crate::text::quoted;
-
-/// The most text that the calls of defined functions in one file may stand for.
-const MAX_EXPANSION_BYTES: usize = 50_000_000;
 
 /// What a script's assertions are.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +43,7 @@ pub(super) struct Script<'a, 'm> {
     /// The enumerated sorts, and all their constructors.
     pub(super) sorts: FxHashMap<&'a str, Domain>,
     pub(super) states: FxHashSet<&'a str>,
-    expansion: usize,
+    pub(super) expansion: Expansion,
     assertions: usize,
 }
 
@@ -61,7 +59,7 @@ impl<'a, 'm> Script<'a, 'm> {
             calls: FxHashMap::default(),
             sorts: FxHashMap::default(),
             states: FxHashSet::default(),
-            expansion: 0,
+            expansion: Expansion::of(text),
             assertions: 0,
         };
         loop {
@@ -82,18 +80,6 @@ impl<'a, 'm> Script<'a, 'm> {
 
     pub(super) fn error(&self, span: Span, cause: impl std::fmt::Display) -> Error {
         self.tokens.source().error(span, cause)
-    }
-
-    /// Counts text that a call or an operator stands for.
-    pub(super) fn expand(&mut self, bytes: usize, span: Span) -> Result<()> {
-        self.expansion = self.expansion.saturating_add(bytes);
-        if self.expansion > MAX_EXPANSION_BYTES {
-            let limit = MAX_EXPANSION_BYTES / 1_000_000;
-            return Err(
-                self.error(span, format!("functions and `distinct` expand past the limit of {limit} MB"))
-            );
-        }
-        Ok(())
     }
 
     fn command(&mut self, command: Token<'a>) -> Result<()> {

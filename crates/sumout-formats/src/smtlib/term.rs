@@ -13,9 +13,6 @@ use crate::names::unknown_name;
 use crate::source::Span;
 use crate::text::quoted;
 
-/// What one pair of a `distinct` counts for: about the text of `(not (= a b))`.
-const PAIR_BYTES: usize = 16;
-
 type Locals<'a> = FxHashMap<&'a str, Value<'a>>;
 
 /// What waits for the value of a term.
@@ -86,6 +83,10 @@ impl<'a> Script<'a, '_> {
                 }
                 _ => return Err(self.tokens.source().expected(token.span, "a term")),
             };
+            if let Some(Value::Expression(id)) = value {
+                let counted = self.expansion.operand(&self.model.expressions, id);
+                counted.map_err(|cause| self.error(token.span, cause))?;
+            }
             if let Some(value) = value
                 && let Some(whole) = self.deliver(&mut stacks, value)?
             {
@@ -211,9 +212,8 @@ impl<'a> Script<'a, '_> {
         {
             return Ok(None);
         }
-        if name == "distinct" {
-            self.expand(PAIR_BYTES.saturating_mul(count.saturating_mul(count - 1) / 2), span)?;
-        }
+        let comparisons = operators::comparisons(&self.model.variables, name, &stacks.operands[first..]);
+        self.expansion.comparisons(comparisons).map_err(|cause| self.error(span, cause))?;
         if stacks.is_trial {
             for operand in &mut stacks.operands[first..] {
                 if let Value::Expression(id) = operand {
@@ -250,7 +250,7 @@ impl<'a> Script<'a, '_> {
         if let Some(&known) = self.calls.get(&key) {
             return Ok(Some(Value::Expression(known)));
         }
-        self.expand(function.length, span)?;
+        self.expansion.text(function.length).map_err(|cause| self.error(span, cause))?;
         let locals =
             function.parameters.iter().zip(&key.1).map(|(&(name, _), &id)| (name, Value::Expression(id)));
         let outer = std::mem::replace(&mut stacks.locals, locals.collect());

@@ -2,7 +2,9 @@
 
 use dashu_base::{BitTest, UnsignedAbs};
 use dashu_int::UBig;
-use sumout_model::{Error, Rational, Result, parse_rational};
+use sumout_model::{Error, MAX_EXPONENT, Rational, Result, parse_rational};
+
+use crate::terms::bits;
 
 /// The most zeros that are written out where an exponent is allowed.
 const MOST_ZEROS: usize = 6;
@@ -10,8 +12,11 @@ const MOST_ZEROS: usize = 6;
 /// A decimal if the number has one, and otherwise `p/q`. Fails if it is too long to be read back.
 pub(crate) fn exact(value: &Rational, allows_exponent: bool) -> Result<String> {
     let text = decimal(value, allows_exponent).unwrap_or_else(|| value.to_string());
-    parse_rational(&text)
-        .map_err(|cause| Error::invalid(format!("a number could not be read back: {cause}")))?;
+    // A number has no more digits than bits, and no larger an exponent.
+    if bits(value) > MAX_EXPONENT as usize {
+        parse_rational(&text)
+            .map_err(|cause| Error::invalid(format!("a number could not be read back: {cause}")))?;
+    }
     Ok(text)
 }
 

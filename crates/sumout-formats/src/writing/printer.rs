@@ -4,9 +4,7 @@
 //! what is shared or deep, and knows the length of the text before it makes any. It never recurses, and
 //! takes time linear in the graph and the text.
 
-use std::borrow::Cow;
-
-use sumout_model::{Bytes, Error, ExprId, Model, Node, Result, Sort};
+use sumout_model::{Bytes, Error, ExprId, Model, Node, Ragged, Result, Sort};
 
 use crate::terms::check_linear;
 
@@ -19,40 +17,49 @@ const LONGEST_REPEATED: u64 = 40;
 /// An expression nested deeper than this is named, where there are names.
 const DEEPEST: u32 = 50;
 
-enum Piece {
-    Text(Cow<'static, str>),
-    /// An operand, in brackets if its level is below this one.
-    Operand(ExprId, u8),
+/// The place of an operand in a text.
+#[derive(Clone, Copy)]
+struct Hole {
+    at: usize,
+    /// The operand, by its position among the printer's entries.
+    entry: u32,
+    /// It goes in brackets if its level is below this one.
+    level: u8,
 }
 
 /// Text with operands in it.
 pub(crate) struct Layout {
     /// How tightly it binds.
     level: u8,
-    pieces: Vec<Piece>,
+    text: String,
+    holes: Vec<Hole>,
 }
 
 impl Layout {
     pub(crate) fn new(level: u8) -> Self {
-        Self { level, pieces: Vec::new() }
+        Self { level, text: String::new(), holes: Vec::new() }
     }
 
-    pub(crate) fn atom(text: impl Into<Cow<'static, str>>) -> Self {
-        Self::new(ATOM).text(text)
+    pub(crate) fn atom(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::new(ATOM) }
     }
 
     /// `(operator a b ...)`
     pub(crate) fn prefix(operator: &'static str, operands: &[ExprId]) -> Self {
-        Self::atom("(").text(operator).text(" ").joined(operands, " ", 0).text(")")
+        Self::new(ATOM).text("(").text(operator).text(" ").joined(operands, " ", 0).text(")")
     }
 
-    pub(crate) fn text(mut self, text: impl Into<Cow<'static, str>>) -> Self {
-        self.pieces.push(Piece::Text(text.into()));
+    pub(crate) fn text(mut self, text: impl AsRef<str>) -> Self {
+        self.text += text.as_ref();
         self
     }
 
-    pub(crate) fn operand(mut self, id: ExprId, level: u8) -> Self {
-        self.pieces.push(Piece::Operand(id, level));
+    pub(crate) fn operand(self, id: ExprId, level: u8) -> Self {
+        self.hole(id.index(), level)
+    }
+
+    fn hole(mut self, entry: usize, level: u8) -> Self {
+        self.holes.push(Hole { at: self.text.len(), entry: entry as u32, level });
         self
     }
 
@@ -60,12 +67,6 @@ impl Layout {
         operands.iter().enumerate().fold(self, |layout, (at, &id)| {
             if at == 0 { layout } else { layout.text(separator) }.operand(id, level)
         })
-    }
-
-    fn operands(&self) -> impl Iterator<Item = ExprId> {
-        self.pieces
-            .iter()
-            .filter_map(|piece| if let Piece::Operand(id, _) = piece { Some(*id) } else { None })
     }
 }
 
@@ -89,13 +90,14 @@ pub(crate) trait Notation {
 }
 
 /// What is known of an expression that is printed.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Entry {
     uses: u32,
-    layout: Option<Layout>,
-    name: Option<String>,
-    bytes: u64,
+    /// Where its layout is stored, and the level of that.
+    row: u32,
+    level: u8,
     depth: u32,
+    bytes: u64,
 }
 
 /// The text of `opening`, then the definitions that are needed, then `body`.
@@ -105,48 +107,70 @@ pub(crate) fn print<N: Notation>(
     opening: String,
     body: &Layout,
 ) -> Result<String> {
-    let mut printer = Printer { entries: model.expressions.ids().map(|_| Entry::default()).collect() };
-    let defined = model.definitions.values().copied().filter(|_| N::NAMING.is_some());
-    body.operands().chain(defined).for_each(|id| printer.entries[id.index()].uses += 1);
+    let mut printer =
+        Printer { entries: vec![Entry::default(); model.expressions.len()], ..Printer::default() };
+    let defined = model.definitions.values().filter(|_| N::NAMING.is_some());
+    defined.for_each(|id| printer.entries[id.index()].uses += 1);
+    printer.count_uses(body);
     for id in model.expressions.ids().rev() {
         if printer.entries[id.index()].uses > 0 {
             let layout = notation.layout(id)?;
-            layout.operands().for_each(|operand| printer.entries[operand.index()].uses += 1);
-            printer.entries[id.index()].layout = Some(layout);
+            printer.count_uses(&layout);
+            printer.store(id, &layout);
         }
     }
-    let definitions = printer.measure_and_name(model, N::NAMING)?;
-    let layouts = || definitions.iter().chain([body]);
-    let bytes =
-        layouts().fold(opening.len() as u64, |sum, layout| sum.saturating_add(printer.measure(layout).0));
+    let layouts = [&printer.measure_and_name(model, N::NAMING)?, body];
+    let measured = layouts.map(|layout| printer.measure(layout.text.as_bytes(), &layout.holes).0);
+    let bytes = measured.into_iter().fold(opening.len() as u64, u64::saturating_add);
     if bytes > N::LIMIT {
         let reason =
             if N::NAMING.is_none() { ", since the format repeats every shared subexpression" } else { "" };
         let limit = Bytes(N::LIMIT as f64);
         return Err(Error::invalid(format!("the text would be longer than the limit of {limit}{reason}")));
     }
-    let mut text = opening;
-    layouts().for_each(|layout| printer.emit(layout, &mut text));
-    Ok(text)
+    let mut text = opening.into_bytes();
+    text.reserve_exact(bytes as usize - text.len());
+    layouts.into_iter().for_each(|layout| printer.emit(layout, &mut text));
+    Ok(String::from_utf8(text).expect("holes lie between whole texts"))
 }
 
+#[derive(Default)]
 struct Printer {
+    /// One for each expression, and then one for what each name stands for.
     entries: Vec<Entry>,
+    /// Their layouts, end to end.
+    texts: Ragged<u8>,
+    holes: Ragged<Hole>,
 }
 
 impl Printer {
+    fn count_uses(&mut self, layout: &Layout) {
+        layout.holes.iter().for_each(|hole| self.entries[hole.entry as usize].uses += 1);
+    }
+
+    fn store(&mut self, id: ExprId, layout: &Layout) {
+        self.texts.push(layout.text.bytes());
+        let entry = &mut self.entries[id.index()];
+        (entry.row, entry.level) = (self.holes.push(layout.holes.iter().copied()) as u32, layout.level);
+    }
+
+    fn stored(&self, entry: usize) -> (&[u8], &[Hole]) {
+        let row = self.entries[entry].row as usize;
+        (&self.texts[row], &self.holes[row])
+    }
+
     /// Finds the size of each expression, and returns the definitions of those that get a name.
-    fn measure_and_name(&mut self, model: &Model, naming: Option<Naming>) -> Result<Vec<Layout>> {
+    fn measure_and_name(&mut self, model: &Model, naming: Option<Naming>) -> Result<Layout> {
         let store = &model.expressions;
         let mut given: Vec<_> = model.definitions.iter().map(|(name, &id)| (id, &**name)).collect();
         given.sort_by_key(|&(id, _)| id);
-        let (mut given, mut definitions) = (given.into_iter().peekable(), Vec::new());
+        let (mut given, mut definitions) = (given.into_iter().peekable(), Layout::new(0));
         let mut fresh = (1u64..).map(|number| format!("_{number}")).filter(|name| !model.has_name(name));
         for id in store.ids() {
-            let Some(layout) = &self.entries[id.index()].layout else { continue };
-            let (bytes, depth) = self.measure(layout);
-            let entry = &mut self.entries[id.index()];
-            (entry.bytes, entry.depth) = (bytes, depth);
+            let Entry { uses: uses @ 1.., .. } = self.entries[id.index()] else { continue };
+            let (text, holes) = self.stored(id.index());
+            let (bytes, depth) = self.measure(text, holes);
+            self.entries[id.index()] = Entry { bytes, depth, ..self.entries[id.index()] };
             let Some(Naming { spell, frame }) = naming else { continue };
             // The formats with names refuse these when they are read. A layout may absorb an operand.
             for &part in store.operands(id).iter().chain([&id]) {
@@ -157,61 +181,57 @@ impl Printer {
             let is_leaf = store.operands(id).is_empty();
             let own = given.next_if(|&(named, _)| named == id).map(|(_, name)| name.to_owned());
             let is_bulky =
-                entry.uses > 1 && bytes > LONGEST_REPEATED && (!is_leaf || store.as_number(id).is_some());
+                uses > 1 && bytes > LONGEST_REPEATED && (!is_leaf || store.as_number(id).is_some());
             let mut name = own.or_else(|| (is_bulky || depth > DEEPEST).then(|| fresh.next()).flatten());
+            // `let rate = 2` does not make every 2 a rate, and further names refer to the first.
+            let mut takes_name = !is_leaf || is_bulky;
             while let Some(spelled) = name.as_deref().map(spell).transpose()? {
                 let (before, after) = frame(&spelled, store.sort(id));
-                let mut definition = Layout::atom(before);
-                // `let rate = 2` does not make every 2 a rate, and further names refer to the first.
-                if (is_leaf && !is_bulky) || entry.name.is_some() {
-                    definition = definition.operand(id, 0);
-                } else {
-                    definition
-                        .pieces
-                        .extend(entry.layout.take().into_iter().flat_map(|layout| layout.pieces));
-                    (entry.bytes, entry.depth) = (spelled.len() as u64, 0);
-                    entry.name = Some(spelled);
-                }
-                definitions.push(definition.text(after));
+                let meant =
+                    if std::mem::take(&mut takes_name) { self.rename(id, spelled) } else { id.index() };
+                definitions = definitions.text(before).hole(meant, 0).text(after);
                 name = given.next_if(|&(named, _)| named == id).map(|(_, name)| name.to_owned());
             }
         }
         Ok(definitions)
     }
 
-    fn needs_brackets(&self, id: ExprId, level: u8) -> bool {
-        self.entries[id.index()].layout.as_ref().is_some_and(|layout| layout.level < level)
+    /// Puts a name in the place of an expression, and returns the entry of what it stands for.
+    fn rename(&mut self, id: ExprId, name: String) -> usize {
+        let meant = self.entries[id.index()];
+        self.entries[id.index()] = Entry { bytes: name.len() as u64, depth: 0, ..meant };
+        self.store(id, &Layout::atom(name));
+        self.entries.push(meant);
+        self.entries.len() - 1
     }
 
-    /// The bytes of a layout's text, and how deeply it nests.
-    fn measure(&self, layout: &Layout) -> (u64, u32) {
-        layout.pieces.iter().fold((0, 0), |(bytes, depth), piece| match *piece {
-            Piece::Text(ref text) => (bytes.saturating_add(text.len() as u64), depth),
-            Piece::Operand(id, level) => {
-                let (entry, brackets) =
-                    (&self.entries[id.index()], 2 * u64::from(self.needs_brackets(id, level)));
-                (bytes.saturating_add(entry.bytes).saturating_add(brackets), depth.max(entry.depth + 1))
-            }
+    fn needs_brackets(&self, hole: &Hole) -> bool {
+        self.entries[hole.entry as usize].level < hole.level
+    }
+
+    /// The bytes of a layout with its operands, and how deeply it nests.
+    fn measure(&self, text: &[u8], holes: &[Hole]) -> (u64, u32) {
+        holes.iter().fold((text.len() as u64, 0), |(bytes, depth), hole| {
+            let (entry, brackets) =
+                (&self.entries[hole.entry as usize], 2 * u64::from(self.needs_brackets(hole)));
+            (bytes.saturating_add(entry.bytes).saturating_add(brackets), depth.max(entry.depth + 1))
         })
     }
 
-    fn emit(&self, layout: &Layout, text: &mut String) {
-        let mut pending = vec![(layout.pieces.iter(), "")];
-        while let Some((pieces, closing)) = pending.last_mut() {
-            match pieces.next() {
-                Some(Piece::Text(piece)) => text.push_str(piece),
-                Some(&Piece::Operand(id, level)) => {
-                    let Entry { layout, name, .. } = &self.entries[id.index()];
-                    let (opening, closing) =
-                        if self.needs_brackets(id, level) { ("(", ")") } else { ("", "") };
-                    text.push_str(name.as_deref().unwrap_or(opening));
-                    pending.extend(layout.iter().map(|layout| (layout.pieces.iter(), closing)));
-                }
-                None => {
-                    text.push_str(closing);
-                    pending.pop();
-                }
-            }
+    fn emit(&self, layout: &Layout, out: &mut Vec<u8>) {
+        // Each has its text, how much of that is out, the holes to come, and its closing bracket.
+        let mut pending = vec![(layout.text.as_bytes(), 0, layout.holes.iter(), None)];
+        while let Some((text, done, holes, closing)) = pending.last_mut() {
+            let Some(hole) = holes.next() else {
+                out.extend_from_slice(&text[*done..]);
+                out.extend(*closing);
+                pending.pop();
+                continue;
+            };
+            out.extend_from_slice(&text[std::mem::replace(done, hole.at)..hole.at]);
+            let ((text, holes), is_bracketed) = (self.stored(hole.entry as usize), self.needs_brackets(hole));
+            out.extend(is_bracketed.then_some(b'('));
+            pending.push((text, 0, holes.iter(), is_bracketed.then_some(b')')));
         }
     }
 }

@@ -73,7 +73,7 @@ fn table<'a>(network: &mut Network<'a>, node: &Element<'a>, child: VarId) -> Res
     network.begin_table(node.place, &scope)?;
     if node.is("cpt") {
         let entries = node.one("probabilities")?;
-        return network.fill_table(entries.place, &entries.weights()?);
+        return network.fill_table(entries.place, entries.weights()?);
     }
     network.rows.imply_all(&network.model.variables)?;
     let values = if node.is("noisymax") {
@@ -82,7 +82,7 @@ fn table<'a>(network: &mut Network<'a>, node: &Element<'a>, child: VarId) -> Res
         let results = node.one("resultingstates")?;
         deterministic(network, child, &results.text()?).map_err(|error| results.place.locate(error))?
     };
-    network.fill_table(node.place, &values)
+    network.fill_table(node.place, values)
 }
 
 /// The table that gives each row the state that is listed for it.

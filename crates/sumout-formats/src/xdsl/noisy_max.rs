@@ -38,8 +38,13 @@ pub(super) fn table(variables: &Variables, scope: &[VarId], node: &Element) -> R
     if strengths.len() != listed {
         return Err(place.error(format!("`{name}` needs {listed} strengths, but has {}", strengths.len())));
     }
-    let (mut table, mut first) = (parameters[listed * width..].to_vec(), 0);
-    for &parent in parents {
+    let mut table = parameters[listed * width..].to_vec();
+    let with_first =
+        |next: &mut usize, &parent| Some((parent, std::mem::replace(next, *next + states(parent))));
+    let mut parents: Vec<_> = parents.iter().scan(0, with_first).collect();
+    // Parents of one state leave the layout as it is, and may be any number: they go in while the table is one row.
+    parents.sort_by_key(|&(parent, _)| states(parent) > 1);
+    for (parent, first) in parents {
         let order = &strengths[first..first + states(parent)];
         let mut effects = vec![None; order.len()];
         for (&state, effect) in order.iter().zip(parameters[first * width..].chunks(width)) {
@@ -55,7 +60,7 @@ pub(super) fn table(variables: &Variables, scope: &[VarId], node: &Element) -> R
         for row in table.chunks(width) {
             effects.iter().for_each(|effect| push_strongest(&mut longer, row, effect));
         }
-        (table, first) = (longer, first + order.len());
+        table = longer;
     }
     Ok(table)
 }

@@ -50,7 +50,7 @@ fn definition<'a>(network: &mut Network<'a>, element: &Element<'a>) -> Result<()
     let scope = names.map(|name| reference(&network.model.variables, name)).collect::<Result<Vec<_>>>()?;
     network.begin_table(element.place, &scope)?;
     let table = element.one("TABLE")?;
-    network.fill_table(table.place, &table.weights()?)
+    network.fill_table(table.place, table.weights()?)
 }
 
 fn reference(variables: &Variables, element: &Element) -> Result<VarId> {
@@ -58,7 +58,7 @@ fn reference(variables: &Variables, element: &Element) -> Result<VarId> {
 }
 
 fn name_in(element: &Element) -> Result<String> {
-    let name = element.text()?;
+    let name = element.text()?.into_owned();
     if name.is_empty() {
         Err(element.place.error(format!("this <{}> is empty", element.name)))
     } else {

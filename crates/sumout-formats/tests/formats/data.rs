@@ -1,7 +1,7 @@
 //! Tables of data, as people save them.
 
 use sumout_formats::{DataFile, Format, MAX_ROW_BYTES, parse_model, write_text};
-use sumout_model::{Observation, Result};
+use sumout_model::{Observation, Result, parse_rational, to_f64};
 
 use crate::assert_refused;
 
@@ -84,7 +84,7 @@ fn a_kept_column_observes_nothing() {
 
 #[test]
 fn faults_are_named() {
-    let endless = format!("Heat,id\nok,\"{}", "a\n".repeat(MAX_ROW_BYTES));
+    let endless = format!("Heat,id\nok,\"{}", "a".repeat(MAX_ROW_BYTES));
     for (text, wanted) in [
         ("halt,Heat\n1,ok\n\n0,tepid", "data.csv, line 4 & column 2 & `tepid` & `Heat` & ok, hot, NA"),
         ("Heat,hault\n", "line 1 & `hault` & did you mean `halt` & --keep"),
@@ -98,7 +98,7 @@ fn faults_are_named() {
         ("load\nnone\n", "line 2 & found `none`"),
         ("Heat,id\nok,\"a\nhot,b\n", "line 2 & quote & end of file"),
         ("Heat,id\nok,Jos\u{fffd}\n", "line 2 & column 2 & UTF-8"),
-        (&endless, "line 2 & limit of 1.0 MB"),
+        (&endless, "line 2 & limit of 16 MB"),
     ] {
         assert_refused(rows(text), wanted);
     }
@@ -108,4 +108,34 @@ fn faults_are_named() {
 fn a_state_may_be_in_any_letter_case_and_not_available_is_missing() {
     let (_, rows) = read_as("rows.csv", "Heat,load\nHOT,n/a\nOk,#N/A\nN/A,2\n", &[]).unwrap();
     assert_eq!(rows, ["2: hot", "3: ok", "4: 2"]);
+}
+
+#[test]
+fn a_real_is_exact_and_its_double_is_the_nearest() {
+    let cells =
+        ["0.1", "-0.30000000000000004", "+1.2345678901234567e-5", "9007199254740993", ".5", "1e-400", "1/3"];
+    let variables = parse_model("real x", Format::Language).unwrap().variables;
+    let saved = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(saved.path(), format!("x\n{}", cells.join("\n"))).unwrap();
+    let mut file = DataFile::open(saved.path(), &variables, &[]).unwrap();
+    let cases = &file.next_batch(cells.len()).unwrap().unwrap().cases;
+    for (row, exact) in cells.map(|cell| parse_rational(cell).unwrap()).into_iter().enumerate() {
+        assert_eq!(cases.numbers(row).next(), Some(to_f64(&exact)));
+        let evidence = cases.evidence(&variables, row).unwrap();
+        assert_eq!(evidence.get(cases.columns()[0]), Some(&Observation::Value(exact)));
+    }
+    assert_refused(rows("load\ninf"), "found `inf`");
+}
+
+#[test]
+fn a_last_row_that_alone_is_labelled_as_a_total_can_be_refused() {
+    let variables = parse_model("real x", Format::Language).unwrap().variables;
+    let checked = |text| {
+        let saved = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(saved.path(), text).unwrap();
+        let mut file = DataFile::open(saved.path(), &variables, &[])?;
+        file.next_batch(9).map(drop).and_then(|()| file.refuse_total())
+    };
+    assert_refused(checked("id,x\na,1\nb,2\nTotal,3\n"), "line 4 & total");
+    assert_eq!([checked("kind,x\ntotal,1\npart,2\ntotal,3"), checked("id,x\nsum,1\nb,2")], [Ok(()), Ok(())]);
 }

@@ -7,6 +7,7 @@ mod density;
 mod evidence;
 mod files;
 mod language;
+mod limits;
 mod networks;
 mod point;
 mod smtlib;

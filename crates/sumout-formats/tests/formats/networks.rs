@@ -258,3 +258,23 @@ fn a_hugin_table_is_never_passed_over_or_read_across_its_nesting() {
         assert!(error.to_string().contains(wanted), "{error}");
     }
 }
+
+#[test]
+fn a_byte_order_mark_that_is_left_in_xml_moves_nothing() {
+    for (text, format) in [(XMLBIF, Format::XmlBif), (XDSL, Format::Xdsl)] {
+        let marked = parse_model(&format!("\u{feff}\u{feff}{text}"), format).unwrap();
+        assert_eq!(marked.tables, parse_model(text, format).unwrap().tables);
+        assert_refused(parse_model("\u{feff}é<a/>", format), "line 1 & `é`");
+    }
+}
+
+#[test]
+fn a_noisy_parent_of_one_state_acts_as_a_leak() {
+    let text = r#"<smile><nodes>
+        <cpt id="p"><state id="on"/><state id="off"/><probabilities>0.5 0.5</probabilities></cpt>
+        <cpt id="q"><state id="on"/><probabilities>1</probabilities></cpt>
+        <noisymax id="c"><state id="y"/><state id="n"/><parents>p q</parents><strengths>0 1 0</strengths>
+        <parameters>0.5 0.5 0 1 0.25 0.75 0 1</parameters></noisymax></nodes></smile>"#;
+    let model = parse_model(text, Format::Xdsl).unwrap();
+    assert_eq!(model.tables.iter().last().unwrap().values, [0.625, 0.375, 0.25, 0.75]);
+}

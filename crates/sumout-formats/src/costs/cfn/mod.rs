@@ -10,8 +10,9 @@ use self::tokens::{Tokens, is_number, unescaped};
 use super::network::Network;
 use super::objective::Objective;
 use super::{interval_variable, not_a_table};
+use crate::names::find_variable;
 use crate::text::{Cursor, quoted};
-use crate::{MAX_STATES, find_variable};
+use crate::tokens::{MAX_STATES, check_total_states};
 
 pub(crate) fn model(text: &str) -> Result<Model> {
     let mut tokens = Tokens::new(text);
@@ -58,7 +59,7 @@ fn objective(tokens: &mut Tokens<'_>) -> Result<Objective> {
 fn variables(tokens: &mut Tokens<'_>) -> Result<Variables> {
     tokens.tag("variables");
     tokens.open("`variables`")?;
-    let mut variables = Variables::default();
+    let (first, mut variables) = (tokens.cursor, Variables::default());
     while !tokens.closes() {
         let start = tokens.cursor;
         let is_named = tokens.at_key() || !(tokens.at_list() || is_number({ *tokens }.word("a variable")?));
@@ -66,7 +67,7 @@ fn variables(tokens: &mut Tokens<'_>) -> Result<Variables> {
         let added = domain(tokens, &name).and_then(|domain| variables.add(&name, domain));
         added.map_err(|error| start.locate(error))?;
     }
-    Ok(variables)
+    check_total_states(variables, first)
 }
 
 fn name(tokens: &mut Tokens<'_>, of: &str) -> Result<String> {
@@ -118,7 +119,7 @@ impl Reader<'_> {
             return Err(not_a_table(start, self.tokens.word("the type of a function")?));
         }
         let is_cost = |word: &str| is_number(word) || word == "inf";
-        let table = if self.tokens.tag("defaultcost") || { self.tokens }.word("").is_ok_and(is_cost) {
+        let table = if self.tokens.tag("defaultcost") || { self.tokens }.next_word().is_some_and(is_cost) {
             Some(self.sparse(&scope)?)
         } else {
             let is_tagged = self.tokens.tag("costs");
@@ -172,7 +173,8 @@ impl Reader<'_> {
             for &variable in scope {
                 cell = cell * self.network.states(variable) as usize + self.state(variable)? as usize;
             }
-            self.network.table(table)[cell] = self.cost()?;
+            let cost = self.cost()?;
+            self.network.list(table, cell, cost);
         }
         Ok(table)
     }

@@ -101,8 +101,9 @@ impl<'a> Tokens<'a> {
         ahead.bare_word().is_some() && ahead.cursor.rest().trim_ascii_start().starts_with(b":")
     }
 
+    /// The same, without the error, whose line takes a pass over the text to find.
     #[inline]
-    fn next_word(&mut self) -> Option<&'a str> {
+    pub fn next_word(&mut self) -> Option<&'a str> {
         self.bare_word().inspect(|_| self.advance(0))
     }
 
