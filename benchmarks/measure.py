@@ -24,6 +24,15 @@ class Run:
     setting: str = ""
 
 
+@dataclass(frozen=True)
+class Ending:
+    status: int  # minus the signal, if one ended the program
+    stderr: str
+    seconds: float
+    peak_bytes: int
+    cpu_seconds: float
+
+
 class NoAnswerError(Exception):
     """The program failed, or passed a limit."""
 
@@ -70,18 +79,23 @@ class Stopwatch:
         memory_limit: int,
         read: Callable[[bytes], Answer] = json.loads,
     ) -> Run:
-        report, output = self.scratch / "report", self.scratch / "output"
+        end = self.launch(command, memory_limit)
+        if end.status == -signal.SIGALRM:
+            raise OutOfTimeError(f"not done in {self.time_limit} s")
+        if end.status != 0:
+            raise NoAnswerError(f"status {end.status}: {cause(end.stderr)}")
+        answer = read((self.scratch / "output").read_bytes())
+        seconds = own_seconds(answer) if self_timed else end.seconds
+        return Run(answer, seconds, end.peak_bytes, end.cpu_seconds)
+
+    def launch(self, command: Sequence[str | Path], memory_limit: int) -> Ending:
+        """One run, however it ends. What it prints is left in the file `output`."""
+        report = self.scratch / "report"
         launch = [self.launcher, report, str(self.time_limit), str(memory_limit), *command]
-        with output.open("wb") as sink:  # a pipe would make the program wait for us
+        with (self.scratch / "output").open("wb") as sink:  # a pipe would make the program wait for us
             done = subprocess.run(
                 launch, stdout=sink, stderr=subprocess.PIPE, env=self.environment, check=True
             )
         status, seconds, peak_bytes, cpu_seconds = report.read_text().split()
-        if int(status) == -signal.SIGALRM:
-            raise OutOfTimeError(f"not done in {self.time_limit} s")
-        if int(status) != 0:
-            raise NoAnswerError(f"status {status}: {cause(done.stderr.decode(errors='replace'))}")
-        answer = read(output.read_bytes())
-        return Run(
-            answer, own_seconds(answer) if self_timed else float(seconds), int(peak_bytes), float(cpu_seconds)
-        )
+        stderr = done.stderr.decode(errors="replace")
+        return Ending(int(status), stderr, float(seconds), int(peak_bytes), float(cpu_seconds))
