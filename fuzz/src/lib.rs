@@ -49,9 +49,11 @@ fn formula(bytes: &[u8]) -> Result<()> {
     parse_formula(&mut model, &text).or_else(|_| parse_term(&mut model, &text)).map(drop)
 }
 
-/// A snapshot holds indices, so what is restored is also walked, by writing it.
-fn stored_model(bytes: &[u8]) -> Result<()> {
-    let model = restore(bytes)?;
+/// The body of a snapshot, with a right checksum. It holds indices, so what is restored is also walked, by writing it.
+fn stored_model(body: &[u8]) -> Result<()> {
+    let (bytes, mut sum) = ([b"sumout\x01\x00", body].concat(), flate2::Crc::new());
+    sum.update(&bytes);
+    let model = restore(&[&bytes[..], &sum.sum().to_le_bytes()].concat())?;
     restore(&snapshot(&model)?).expect("a restored model can be stored again");
     drop(format_model(&model, Format::Language));
     Ok(())
@@ -94,7 +96,7 @@ fn psl_rules(bytes: &[u8]) -> Result<()> {
 fn psl_project(bytes: &[u8]) -> Result<()> {
     let (kind, text) = bytes.split_first().ok_or_else(|| Error::invalid("no bytes"))?;
     // A config names further files, and those are to be in the scratch folder.
-    if text.contains(&b'\\') || text.windows(2).any(|pair| pair[0] == b'/' && !pair[1].is_ascii_digit()) {
+    if text.windows(2).any(|pair| pair[0] == b'/' && pair[1].is_ascii_alphabetic()) {
         return Err(Error::invalid("a path may leave the folder"));
     }
     let rules = scratch_file("m.psl", b"1: F(A, B) & S(A) -> S(B) ^2");
