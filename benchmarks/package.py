@@ -6,7 +6,6 @@ new process that has done its imports and read any table. The exit status is 1 i
 """
 
 import argparse
-import json
 import math
 import sys
 import tempfile
@@ -15,6 +14,7 @@ from statistics import geometric_mean
 
 from benchmarks.arguments import add_run_options, parse
 from benchmarks.cases import plain_name, uncompressed
+from benchmarks.job import Job
 from benchmarks.measure import Run, Stopwatch
 from benchmarks.predict import write_table
 from benchmarks.report import row
@@ -50,25 +50,12 @@ def parse_arguments() -> argparse.Namespace:
 def measure(job: str, stopwatch: Stopwatch, options: argparse.Namespace) -> tuple[Run, Run]:
     """The command's run, and Python's."""
     task, packed, *files = job.split(":")
-    model, output = uncompressed(Path(packed), stopwatch.scratch), stopwatch.scratch / "output.csv"
-    words: list[str | Path] = [f"--evidence={file}" for file in files]
-    if task == "learn":
-        words = [*files]
-    elif task == "sample":
-        words += [f"-n{options.rows}", "-o", output]
-    elif task == "predict":
-        files = [str(stopwatch.scratch / "rows.csv")]
-        words = [*files, f"--target={write_table(model, Path(files[0]), options)[0]}", "-o", output]
-    command = [options.sumout.resolve(), task, model, *words, "--json", f"--threads={options.threads}"]
-    asked = {
-        "task": task,
-        "model": str(model),
-        "files": files,
-        "rows": options.rows,
-        "threads": options.threads,
-    }
-    python = [sys.executable, "-m", "benchmarks.peers.sumout_package", json.dumps(asked)]
-    return stopwatch.best(command), stopwatch.best(python)
+    model, file, target = uncompressed(Path(packed), stopwatch.scratch), next(map(Path, files), None), ""
+    if task == "predict":
+        file = stopwatch.scratch / "rows.csv"
+        target = write_table(model, file, options)[0]
+    asked = Job(task, model, stopwatch.scratch, options.threads, file, target, options.rows)
+    return stopwatch.best(asked.command(options.sumout)), stopwatch.best(asked.python())
 
 
 def main() -> int:

@@ -5,32 +5,16 @@ the whole process, reading included. The exit status is 1 if an answer is missin
 """
 
 import argparse
-import random
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.arguments import add_run_options, parse
+from benchmarks.generated import PARENTS, hinge_tree
 from benchmarks.measure import NoAnswerError, Run, Stopwatch
 from benchmarks.report import row
 
-PARENTS: dict[str, Callable[[int], int]] = {"chain": lambda child: child - 1, "star": lambda _: 0}
-
 COLUMNS = ["Z s", "ratio", "Z MB", "ratio", "marg. s", "over Z"]
-
-
-def statements(shape: str, size: int, seed: int) -> Iterator[str]:
-    """A model in the model language. With the same seed, a larger one begins as a smaller one does."""
-    draw = random.Random(seed).uniform
-    for index in range(size):
-        x = f"x{index}"
-        yield f"real {x} in [0, 1]"
-        yield f"weight exp({draw(-2, 2):.6f} * {x})"
-        if index > 0:
-            y = f"x{PARENTS[shape](index)}"
-            yield f"require abs({x} - {y}) <= {draw(0.2, 0.8):.6f}"
-            yield f"weight exp(-{draw(0.5, 3):.6f} * ({x} - {y})) when {x} >= {y}"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -54,7 +38,7 @@ def measure(shape: str, stopwatch: Stopwatch, options: argparse.Namespace) -> bo
     previous: Run | None = None
     model = stopwatch.scratch / f"{shape}.wmi"
     for size in options.sizes:
-        model.write_text("\n".join(statements(shape, size, options.seed)) + "\n")
+        model.write_text("\n".join(hinge_tree(shape, size, options.seed)) + "\n")
         case, cells = f"{shape} {size}", []
         try:
             run = exact_run(stopwatch, "partition", model, options)

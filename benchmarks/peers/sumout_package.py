@@ -1,8 +1,9 @@
-"""One job of the command, by the Python package. Argument: the job as JSON."""
+"""One job of the command, by the Python package. Argument: a `Job` as JSON."""
 
 import json
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import sumout
@@ -10,8 +11,8 @@ import sumout
 
 def main() -> None:
     job = json.loads(sys.argv[1])
-    task, file = job["task"], next(iter(job["files"]), None)
-    options: sumout.Options = {"threads": job["threads"]}
+    task, file = job["task"], job["file"]
+    options: sumout.Options = {"threads": job["threads"], "precision": job["precision"]}
     table: Any = None
     if task in ("sample", "predict", "learn", "psl"):
         import pandas as pd
@@ -22,7 +23,7 @@ def main() -> None:
     started = time.perf_counter()
     model = sumout.Model() if task == "psl" else sumout.load(job["model"], **options)
     answer: Any = {}
-    value: float | None
+    value: float | None = None
     if task == "partition":
         value = model.partition(file, **options).log_z
     elif task == "marginals":
@@ -32,9 +33,18 @@ def main() -> None:
     elif task == "sample":
         value = len(model.sample(job["rows"], evidence=file, **options))
     elif task == "predict":
-        value = len(model.predict_proba(table, table.columns[0], **options))
+        value = len(model.predict_proba(table, job["text"], **options))
+    elif task in ("prob", "expect"):
+        value = (model.prob if task == "prob" else model.expect)(job["text"], file, **options).value
+    elif task == "explain":
+        value = model.explain(file, **options).width
+    elif task == "convert":
+        model.save(Path(job["scratch"]) / "output.wmi")
+    elif task == "plot":
+        model.plot([job["text"]], file, **options).save(Path(job["scratch"]) / "output.svg")
     elif task == "learn":
-        value = model.fit(table, **options).fit_.log_likelihood
+        passes = {"max_passes": job["max_passes"]} if job["max_passes"] else {}
+        value = model.fit(table, **passes, **options).fit_.log_likelihood
     else:
         value = (answer := sumout.Program.load(job["model"]).run(**options)).energy
     values = list(answer.values())
