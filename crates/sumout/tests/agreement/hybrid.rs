@@ -41,11 +41,11 @@ fn add_condition(subject: &mut Subject, text: &str) {
 
 /// With the nodes that it adds to the Gauss rule.
 fn weight(words: &mut Vocabulary<'_>, is_bounded: bool) -> (Drawn, usize) {
-    match words.random.random_range(0..if is_bounded { 8 } else { 5 }) {
+    match words.random.random_range(0..if is_bounded { 8 } else { 4 }) {
         0 => (Drawn::number(pick(words.random, &[0.0, 0.1, 3.0, 1000.0])), 0),
         1 | 2 => (words.linear().0.wrap("#^2", |value| value * value), 1),
-        3 => (words.linear().0.wrap("# + 16", |value| value + 16.0), 1),
-        4 => (words.term(), 1),
+        3 => (words.term(), 1),
+        4 => (words.linear().0.wrap("# + 16", |value| value + 16.0), 1),
         5 | 6 => (words.linear().0.wrap("exp(# / 4)", |value| (value / 4.0).exp()), 3),
         _ => (words.linear().0.wrap("exp(-#^2 / 16)", |value| (-value * value / 16.0).exp()), 5),
     }

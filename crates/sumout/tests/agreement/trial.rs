@@ -82,6 +82,7 @@ fn is_due(round: u64, question: &str, method: Option<Method>) -> bool {
         (_, Some(Method::Conditioning | Method::Grid | Method::Sampling))
         | (_, Some(Method::MiniBuckets | Method::BeliefPropagation))
         | ("top", Some(Method::Ilp | Method::Lp))
+        | ("marginals", Some(Method::PartialSums))
         | ("sample", Some(_)) => false,
         ("marginals" | "top", _) => round % 3 == 1,
         ("expect" | "map --over", _) => round % 3 == 2,
