@@ -12,7 +12,7 @@ const CHEAP_FRACTIONS: Bytes = Bytes(16e6);
 /// Where an estimate may follow, exact methods on cycles get this share of the time limit, up to so many seconds. Both
 /// are in predicted work, so the seed alone fixes the answer.
 const EXACT_WORK: (f64, f64) = (1.0 / 3.0, 20.0);
-/// They, and tables, are also stopped by the clock, once this share of the time has gone.
+/// They, messages and tables are also stopped by the clock, once this share of the time has gone.
 const EXACT_TIME: f64 = 0.7;
 /// They keep all that they have done, and by this size it has stopped paying.
 const EXACT_MEMORY: Bytes = Bytes(1e9);
@@ -170,8 +170,7 @@ impl<'a> Planner<'a> {
                 settled => return settled,
             }
         }
-        // Samples are handed over as they are drawn, so they get all the time, and are never started again.
-        let can_restart = self.estimates && !matches!(question, Question::Sample | Question::Explain);
+        let can_restart = self.can_restart(question);
         let reason = match work(Engine::Tables, &budget.share(if can_restart { EXACT_TIME } else { 1.0 })) {
             Err(Error::Unsupported(_)) => return work(Engine::Messages(Arithmetic::Cheapest), budget),
             Err(error @ Error::TooWide { .. }) if self.estimates => error,
@@ -195,7 +194,14 @@ impl<'a> Planner<'a> {
     ) -> Result<T> {
         let arithmetic = if self.options.rational { Arithmetic::Rational } else { Arithmetic::Cheapest };
         let mut cells = self.cells();
-        match work(Engine::Messages(arithmetic), budget) {
+        let can_restart = self.can_restart(question);
+        let first = budget.share(if can_restart { EXACT_TIME } else { 1.0 });
+        match work(Engine::Messages(arithmetic), &first) {
+            Err(reason @ Error::OutOfBudget(_)) if can_restart && first.check().is_err() => {
+                budget.check()?;
+                return work(Engine::Estimates(self.options.estimation()), budget)
+                    .map_err(|error| no_estimate(&reason, error));
+            }
             Err(Error::Unsupported(_) | Error::TooWide { .. }) if question == Question::Sample => {
                 return work(Engine::Estimates(self.options.estimation()), budget);
             }
@@ -218,6 +224,12 @@ impl<'a> Planner<'a> {
         };
         work(Engine::Estimates(self.options.estimation()), budget)
             .map_err(|error| no_estimate(&reason, error))
+    }
+
+    /// Whether an estimate may follow work that ran out of time. Samples are handed over as they are drawn, so they get
+    /// all the time, and are never started again.
+    fn can_restart(&self, question: Question) -> bool {
+        self.estimates && !matches!(question, Question::Sample | Question::Explain)
     }
 
     fn cells(&self) -> sumout_cells::Settings {

@@ -166,9 +166,23 @@ impl Solver<'_> {
                 unreachable!("the planner asks no samples of them")
             }
             Engine::Estimates(settings) => {
+                self.refuse_zero_mass()?;
                 sumout_sample::sample(self.model, self.evidence, count, settings, budget, sink)
             }
         })
+    }
+
+    /// A sampler cannot tell an empty support from a small one, so the exact methods get a moment to try.
+    fn refuse_zero_mass(&self) -> Result<()> {
+        let brief = sumout_cells::Settings { allowance: 0.05, ..Default::default() };
+        let total = has_free_reals(self.model, self.evidence)
+            .then(|| sumout_cells::partition(self.model, self.evidence, &brief, &self.budget.share(0.1)));
+        match total {
+            Some(Ok(total)) if total.value.sign == 0 => {
+                Err(Error::NoAnswer("the model has zero mass under the evidence".to_owned()))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn explain(&self) -> Result<Answer<Explanation>> {

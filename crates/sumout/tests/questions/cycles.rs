@@ -59,6 +59,12 @@ fn samples_on_a_simplex_are_exact() {
 }
 
 #[test]
+fn an_empty_support_has_no_samples() {
+    let error = Case::new(SIMPLEX).given(&["a", "x + y > 1"]).ask().sample(1, |_| Ok(())).unwrap_err();
+    assert!(matches!(&error, Error::NoAnswer(reason) if reason.contains("impossible")), "{error}");
+}
+
+#[test]
 fn a_query_may_close_a_cycle_in_a_forest() {
     let mut chain = Case::new("real w, x, y, z in [0, 1]\nrequire w < x < y < z");
     // The range of four uniform values is Beta(3, 2).
