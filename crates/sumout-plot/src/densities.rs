@@ -2,7 +2,7 @@
 //! beside their frequencies.
 
 use rayon::prelude::*;
-use sumout::{Answer, Budget, Cases, Domain, Error, Guarantee, Marginal, Result, VarId};
+use sumout::{Answer, Budget, Cases, Domain, Error, Marginal, Result, VarId};
 
 use crate::axis::{self, Axis};
 use crate::curve::Curve;
@@ -16,6 +16,9 @@ use crate::text;
 /// The most panels for which this is the default picture, and the most in any.
 pub const USUAL_PANELS: usize = 12;
 const MAX_PANELS: usize = 60;
+
+/// The values of a density, its cdf and its quantiles that a panel takes, roughly.
+const INTEGRALS: f64 = 140.0;
 
 /// The room above and below the frame of a panel, and between panels.
 const HEAD: f64 = 26.0;
@@ -35,12 +38,10 @@ pub fn draw(subject: &Subject, named: &[VarId], data: &[Cases]) -> Result<Answer
     let variables = &subject.model.variables;
     let shown = shown(subject, named, data)?;
     let columns = Columns::of(subject, data, &shown)?;
-    let found = subject.marginals(&shown)?;
-    // An estimate may have used up the time, and its histograms cost nothing to follow.
-    let budget = (found.guarantee == Guarantee::Exact).then(|| subject.exact_budget());
+    let (found, budget) = subject.densities(&shown, INTEGRALS)?;
     let panels = found.value.marginals.par_iter().zip(&columns.values).map(|((variable, marginal), data)| {
         let (name, domain) = (variables.name(*variable).into_owned(), variables.domain(*variable));
-        let curve = subject.if_in_reach(follow(marginal, data, budget.as_ref()))?.flatten();
+        let curve = subject.if_in_reach(follow(marginal, data, budget))?.flatten();
         Ok(Panel { name, domain, marginal, data, curve })
     });
     let mut panels = panels.collect::<Result<Vec<_>>>()?;

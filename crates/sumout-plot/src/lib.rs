@@ -108,12 +108,13 @@ impl Plot<'_> {
         let named = choice::variables(&model.variables, self.variables)?;
         let subject = Subject::new(model, evidence, given, options)?;
         let kind = choice::kind(self, &subject, &named)?;
-        let page = options.install(|| match kind {
+        let mut page = options.install(|| match kind {
             Kind::Network => network::draw(&subject, &named),
             Kind::Densities => densities::draw(&subject, &named, self.data),
             Kind::Region => region::draw(&subject, &named),
             Kind::Intervals => intervals::draw(&subject, &named),
         })?;
+        page.warnings.extend(subject.lateness());
         let svg = page::finish(&page, self.title, &subject.conditions());
         let mut answer = page.map(|_| Picture { svg, kind });
         answer.seconds.solve = (started.elapsed().as_secs_f64() - answer.seconds.plan).max(0.0);

@@ -1,15 +1,23 @@
 //! The posterior that is drawn, and the questions that pictures put to it under one time limit.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use sumout::{
-    Answer, Budget, Column, Error, Evidence, Guarantee, Inference, Marginals, Method, Model, Observation,
-    Options, Query, Result, Seconds, VarId, to_f64,
+    Answer, Budget, Column, Error, Evidence, Explanation, Guarantee, Inference, Marginal, Marginals, Method,
+    Model, Observation, Options, Query, Result, Seconds, VarId, to_f64,
 };
 
 /// The share of the time that is left which one question may use. An estimate may use all that it is given.
 const QUESTION_TIME: f64 = 0.8;
 
-/// The share for exact densities, where something cheaper may take their place.
-const EXACT_TIME: f64 = 0.2;
+/// Exact densities are followed if their predicted cost is within this share of the time limit, and this many seconds.
+/// The cost is counted in operations, so the picture does not depend on the machine or its load.
+const AFFORDABLE: (f64, f64) = (0.1, 30.0);
+const OPERATIONS_PER_SECOND: f64 = 1e9;
+
+/// The share of the time that is left after which they are given up all the same, to leave time for draws.
+const EXACT_TIME: f64 = 0.5;
 
 /// Draws stop at this many values of all variables together, within these numbers of rows.
 const DRAWN_VALUES: u64 = 4_000_000;
@@ -23,6 +31,8 @@ pub struct Subject<'a> {
     /// The evidence, with the conditions that amount to observations.
     pub observed: Evidence,
     pub budget: Budget,
+    exact_budget: OnceLock<Budget>,
+    was_cut_short: AtomicBool,
 }
 
 impl<'a> Subject<'a> {
@@ -39,7 +49,8 @@ impl<'a> Subject<'a> {
         }
         let budget = options.budget();
         let observed = Inference::new(model, evidence, options).given(given).observations()?;
-        Ok(Self { model, evidence, given, options, observed, budget })
+        let (exact_budget, was_cut_short) = Default::default();
+        Ok(Self { model, evidence, given, options, observed, budget, exact_budget, was_cut_short })
     }
 
     /// Asks a question, with a share of the time that is left.
@@ -78,18 +89,67 @@ impl<'a> Subject<'a> {
         Ok(answer.map(|()| lists))
     }
 
-    /// Starts the clock for following exact densities, each value of which may be an integral of its own.
-    pub fn exact_budget(&self) -> Budget {
-        self.budget.share(if self.options.exact { 1.0 } else { EXACT_TIME })
+    /// Marginals whose densities are to be followed, with the budget for that if they are exact. Where each value of a
+    /// density is an integral of its own, `integrals` of them for each real may be too many, and then there are no densities.
+    pub fn densities(
+        &self,
+        targets: &[VarId],
+        integrals: f64,
+    ) -> Result<(Answer<Marginals>, Option<&Budget>)> {
+        let mut found = self.marginals(targets)?;
+        // An estimate may have used up the time, and its histograms cost nothing to follow.
+        if found.guarantee != Guarantee::Exact {
+            return Ok((found, None));
+        }
+        let is_on_demand = matches!(
+            found.method,
+            Method::Cells | Method::PolytopeMessages | Method::PartialSums | Method::Conditioning
+        );
+        let all = integrals * self.free_reals(targets).len() as f64;
+        // Each integral is over one component.
+        if is_on_demand && all > 0.0 && !self.can_afford(|facts| all / facts.components.max(1) as f64)? {
+            for (_, marginal) in &mut found.value.marginals {
+                if let Marginal::Real { distribution, .. } = marginal {
+                    *distribution = None;
+                }
+            }
+        }
+        Ok((found, Some(self.exact_budget())))
+    }
+
+    /// Whether exact densities are worth so many times the work of finding Z.
+    pub fn can_afford(&self, integrals: impl FnOnce(&Explanation) -> f64) -> Result<bool> {
+        if self.options.exact {
+            return Ok(true);
+        }
+        let allowed = (AFFORDABLE.0 * self.options.time_limit.as_secs_f64()).min(AFFORDABLE.1);
+        let facts = self.if_in_reach(self.ask(EXACT_TIME, |inference| inference.explain()))?;
+        Ok(facts.is_none_or(|Answer { value: facts, .. }| {
+            integrals(&facts) * facts.operations <= allowed * OPERATIONS_PER_SECOND
+        }))
+    }
+
+    /// For following exact densities. Its clock starts at the first call.
+    pub fn exact_budget(&self) -> &Budget {
+        self.exact_budget.get_or_init(|| self.budget.share(if self.options.exact { 1.0 } else { EXACT_TIME }))
     }
 
     /// The result of work under [`Self::exact_budget`]; `None` if it is out of reach, and the user can do without it.
     pub fn if_in_reach<T>(&self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Err(error) if self.options.exact || error == Error::Interrupted => Err(error),
-            Err(error) if error.is_out_of_budget() || matches!(error, Error::Unsupported(_)) => Ok(None),
+            Err(error) if error.is_out_of_budget() || matches!(error, Error::Unsupported(_)) => {
+                let is_late = self.exact_budget.get().is_some_and(|budget| budget.time_left().is_zero());
+                self.was_cut_short.fetch_or(is_late, Relaxed);
+                Ok(None)
+            }
             result => result.map(Some),
         }
+    }
+
+    /// The warning that the clock had a part in what was drawn, if it did.
+    pub fn lateness(&self) -> Option<String> {
+        self.was_cut_short.load(Relaxed).then(|| "the time limit cut the exact densities short".to_owned())
     }
 
     /// Whether a variable is known to have one state or value.

@@ -8,7 +8,7 @@ mod layout;
 mod stress;
 
 use rayon::prelude::*;
-use sumout::{Answer, Guarantee, Observation, Result, VarId};
+use sumout::{Answer, Observation, Result, VarId};
 
 pub use self::cards::leading_states;
 use self::cards::{Card, STATE_COLOURS};
@@ -21,19 +21,19 @@ use crate::text;
 
 /// With more variables than this, a card is only a name over one divided bar.
 pub const MAX_CARDS: usize = 120;
+/// The values of a density and its cdf that a card takes, roughly.
+const INTEGRALS: f64 = 40.0;
 /// The side of the square that stands for a factor.
 const SQUARE: f64 = 9.0;
 const ARROW: f64 = 7.0;
 
 pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
     let graph = Graph::of(subject, named)?;
-    let found = subject.marginals(&graph.variables)?;
     let is_compact = graph.variables.len() > MAX_CARDS;
-    // An estimate may have used up the time, and its histograms cost nothing to follow.
-    let budget = (found.guarantee == Guarantee::Exact).then(|| subject.exact_budget());
+    let (found, budget) = subject.densities(&graph.variables, if is_compact { 0.0 } else { INTEGRALS })?;
     let cards = found.value.marginals.par_iter().map(|(variable, marginal)| {
         let card = Card::new(subject, *variable, marginal, named.contains(variable));
-        if is_compact { Ok(card.compact()) } else { card.full(subject, budget.as_ref()) }
+        if is_compact { Ok(card.compact()) } else { card.full(subject, budget) }
     });
     let cards = cards.collect::<Result<Vec<_>>>()?;
     let sizes: Vec<_> = cards.iter().map(|card| card.1).chain(vec![[SQUARE; 2]; graph.factors]).collect();

@@ -1,9 +1,6 @@
 //! Exact slices. With `x` observed, one run of `marginals` gives its density and the whole distribution of `y`.
 //! Where that distribution is not known, each point is a run of `partition` with both observed.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::Instant;
-
 use sumout::{
     Answer, Budget, Error, Evidence, Inference, Marginal, Marginals, Mass, Observation, Options, Rational,
     Result, SIGNED, VarId,
@@ -13,6 +10,9 @@ use super::slices::{self, STEPS, Slice};
 use crate::axis;
 use crate::curve::{Curve, grid};
 use crate::subject::Subject;
+
+/// All the slices together take roughly so many times the work of finding Z.
+pub const INTEGRALS: f64 = 1000.0;
 
 /// A density that falls to zero from below this may only have left the range of doubles.
 const UNDERFLOW: f64 = 1e-200;
@@ -27,17 +27,8 @@ pub fn slices(subject: &Subject, found: &Answer<Marginals>) -> Result<Vec<Slice>
     if !slicer.total.is_known() {
         slicer.total = slicer.ask(subject.evidence, |inference| inference.partition())?.value;
     }
-    let places = places(view(subject, *x, across, is_signed)?, across, &slicer.budget)?;
-    let (started, allowed, done) = (Instant::now(), slicer.budget.time_left(), AtomicU32::new(0));
-    slices::sweep(&places, |x| {
-        let curve = slicer.trace(x)?;
-        let done = done.fetch_add(1, Relaxed) + 1;
-        // No sweep has fewer than twice as many slices as it starts with.
-        if !subject.options.exact && started.elapsed() / done > allowed / (2 * STEPS) && done >= 4 {
-            return Err(Error::OutOfBudget("exact slices would take too long".to_owned()));
-        }
-        Ok(curve)
-    })
+    let places = places(view(subject, *x, across, is_signed)?, across, budget)?;
+    slices::sweep(&places, |x| slicer.trace(x))
 }
 
 /// Even steps, and a place in each stretch and on each peak of the density, where a narrow part of the region may be.
@@ -70,7 +61,7 @@ fn view(subject: &Subject, real: VarId, marginal: &Marginal, is_signed: bool) ->
 
 struct Slicer<'a> {
     subject: &'a Subject<'a>,
-    budget: Budget,
+    budget: &'a Budget,
     reals: [VarId; 2],
     /// Of `y`.
     range: [f64; 2],
@@ -98,7 +89,7 @@ impl Slicer<'_> {
             Marginal::Real { variance: 0.0, .. } => return nothing(),
             _ => return Curve::trace(&places, at_point),
         };
-        let (mut curve, places) = Curve::of_distribution(places, &**distribution, Some(&self.budget))?;
+        let (mut curve, places) = Curve::of_distribution(places, &**distribution, Some(self.budget))?;
         let fades = |&at: &usize| {
             let [a, b] = [at, at + 1].map(|at| curve.points[at][1]);
             (a == 0.0 || b == 0.0) && (a + b).abs() < UNDERFLOW

@@ -8,7 +8,7 @@ mod draws;
 mod exact;
 mod slices;
 
-use sumout::{Answer, Error, Guarantee, Marginal, Result, VarId};
+use sumout::{Answer, Error, Guarantee, Marginal, Method, Result, VarId};
 
 use self::contours::Mesh;
 use self::slices::Slice;
@@ -39,7 +39,11 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
         }
     }
     let mut answer = found.clone().map(|_| Page::default());
-    let attempt = (found.guarantee == Guarantee::Exact).then(|| exact::slices(subject, &found));
+    // On a forest, enough draws cost as much as the slices do.
+    let is_forest = matches!(found.method, Method::ExactMessages | Method::FittedMessages);
+    let is_exact =
+        found.guarantee == Guarantee::Exact && (is_forest || subject.can_afford(|_| exact::INTEGRALS)?);
+    let attempt = is_exact.then(|| exact::slices(subject, &found));
     let slices = match attempt.map(|slices| subject.if_in_reach(slices)).transpose()?.flatten() {
         Some(slices) => slices,
         None => {

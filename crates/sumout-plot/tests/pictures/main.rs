@@ -120,6 +120,18 @@ fn the_picture_is_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn the_predicted_cost_and_not_the_clock_chooses_draws() {
+    let model = model("real w, x, y, z in [0, 1]\nrequire max(w, x, y, z) - min(w, x, y, z) < 0.6 + x / 4");
+    let facts = sumout::Inference::new(&model, &Evidence::default(), &Options::default()).explain().unwrap();
+    // Exact slices would end in a ninth of this, but they are allowed a tenth.
+    let time_limit = std::time::Duration::from_secs_f64(9e-6 * facts.value.operations);
+    let options = Options { time_limit, ..Options::default() };
+    let answer =
+        attempt(&model, &[], Plot { variables: &names("x y"), ..Plot::default() }, &options).unwrap();
+    assert!(answer.guarantee == Guarantee::Estimate && !answer.value.svg.contains("cut the exact"));
+}
+
+#[test]
 fn what_cannot_be_drawn_is_refused_with_the_reason() {
     let hybrid = model("real x, y, z in [0, 1]\nbool a");
     let of = |kind, variables| Plot { kind: Some(kind), variables, ..Plot::default() };
