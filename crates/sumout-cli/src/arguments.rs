@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
@@ -30,7 +30,8 @@ pub struct Arguments {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+#[command(defer = true)]
+pub enum Question {
     /// The total weight: Z, the weighted model integral, or P(evidence)
     #[command(after_help = "Example:\n  sumout partition examples/bakery.bif -e examples/bakery-flat.json")]
     Partition {
@@ -117,10 +118,12 @@ pub enum Command {
     Explain(Input),
 }
 
+// Setting up the arguments of every command takes longer than a small question does, so they are deferred.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Task {
     #[command(flatten)]
-    Ask(Command),
+    Ask(Question),
     /// Score each row of a table: the posteriors of the targets, their best states, and the log-likelihood
     Predict(crate::predict::Scoring),
     /// Run a project of Probabilistic Soft Logic: learn, infer, evaluate, and write the results
@@ -128,32 +131,14 @@ pub enum Task {
     /// Fit a model's parameters, or a network's tables, to rows of data by maximum likelihood
     Learn(crate::learn::Learning),
     /// Write a model in another format: .wmi, .smt2, density .json, .bif, .xmlbif, .uai or .LG; or the integer program of `map`: .lp or .mps
-    #[command(after_help = "Examples:\n  sumout convert examples/triangle.json triangle.smt2\n  \
-                            sumout convert examples/grid.uai grid.mps -e examples/grid.uai.evid")]
-    Convert(Conversion),
+    Convert(crate::convert::Conversion),
     /// Draw the network with its posteriors, densities, the region of two reals, or intervals, as SVG
     Plot(crate::plot::Drawing),
     /// Print a script with which a shell completes commands and options
     Completions(crate::completions::Completion),
 }
 
-#[derive(Args)]
-pub struct Conversion {
-    /// The model to read
-    #[arg(value_name = "IN")]
-    pub model: PathBuf,
-    /// The file to write. Its extension tells the format
-    #[arg(value_name = "OUT")]
-    pub output: PathBuf,
-    /// Observations, for .lp and .mps
-    #[arg(short, long, value_name = "FILE")]
-    pub evidence: Option<PathBuf>,
-    /// Add a formula to the support; repeatable
-    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
-    pub given: Vec<String>,
-}
-
-impl Command {
+impl Question {
     pub fn input(&self) -> &Input {
         match self {
             Self::Partition { input, .. }
@@ -177,6 +162,12 @@ pub struct Input {
     /// Condition on a formula, such as 'Smoker == yes and age > 40'; repeatable
     #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
     pub given: Vec<String>,
+}
+
+impl Input {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        [&*self.model].into_iter().chain(self.evidence.as_deref())
+    }
 }
 
 #[derive(Args)]

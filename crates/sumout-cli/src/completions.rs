@@ -1,55 +1,36 @@
 //! `sumout completions`: a script with which a shell completes commands, options and their values.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
+use sumout::{Error, Result};
 
 use crate::arguments::Arguments;
+use crate::session::Session;
 
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
+  mkdir -p ~/.local/share/bash-completion/completions
   sumout completions bash > ~/.local/share/bash-completion/completions/sumout
+
+  mkdir -p ~/.zfunc   # and put that folder in `fpath`
   sumout completions zsh > ~/.zfunc/_sumout
+
+  mkdir -p ~/.config/fish/completions
   sumout completions fish > ~/.config/fish/completions/sumout.fish")]
 pub struct Completion {
     /// The shell to write for
     shell: Shell,
 }
 
-pub fn write(completion: &Completion) -> io::Result<()> {
+pub fn run(completion: &Completion, session: &Session) -> Result<()> {
+    if session.as_json {
+        return Err(Error::invalid("a script for a shell has no `--json` form"));
+    }
     // The generator panics if it cannot write, so it is given a buffer.
     let mut script = Vec::new();
     clap_complete::generate(completion.shell, &mut Arguments::command(), "sumout", &mut script);
-    io::stdout().write_all(&script).and_then(|()| io::stdout().flush())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The words of a command line, up to a redirection or a comment.
-    fn words(line: &str) -> Vec<&str> {
-        let parts = line.split('\'').enumerate();
-        let words = parts
-            .flat_map(|(at, part)| if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() });
-        words.take_while(|word| ![">", "|", "#"].contains(word)).collect()
-    }
-
-    #[test]
-    fn every_command_has_examples_that_it_accepts() {
-        for command in Arguments::command().get_subcommands() {
-            let (name, help) =
-                (command.get_name(), command.get_after_help().map(ToString::to_string).unwrap_or_default());
-            let examples: Vec<_> =
-                help.lines().map(words).filter(|words| words.starts_with(&["sumout", name])).collect();
-            assert!(!examples.is_empty(), "`{name}` has no example");
-            for example in examples {
-                Arguments::command()
-                    .try_get_matches_from(&example)
-                    .unwrap_or_else(|error| panic!("{example:?}: {error}"));
-            }
-        }
-    }
+    session.print(|out| out.write_all(&script))
 }

@@ -13,8 +13,9 @@ use sumout::{
 
 use crate::{Finding, Report, joint, points};
 
-pub fn write(out: &mut impl Write, report: &Report) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, report)?;
+/// Writes one object, and a line break.
+pub fn line(out: &mut impl Write, object: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, object)?;
     writeln!(out)
 }
 

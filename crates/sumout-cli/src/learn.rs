@@ -1,16 +1,16 @@
 //! `sumout learn`: its arguments, and the fit as a table or as JSON.
 
-use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
-use std::time::Instant;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 use serde_core::ser::{Serialize, SerializeMap, Serializer};
-use sumout::{Answer, Fit, Format, Learner, Options, Parameter, Result, Score, Training};
+use sumout::{Answer, Fit, Format, Learner, Model, Parameter, Result, Score, Training};
 
 use crate::numbers::Rounded;
-use crate::supervisor::{Supervisor, Work};
+use crate::session::Session;
+use crate::supervisor::Work;
 use crate::{json, table};
 
 /// The most parameters that the table lists.
@@ -59,21 +59,15 @@ pub struct Learning {
     max_passes: Option<usize>,
 }
 
-pub fn run(
-    learning: &Learning,
-    options: &Options,
-    as_json: bool,
-    started: Instant,
-    supervisor: &Supervisor,
-) -> Result<()> {
+pub fn run(learning: &Learning, session: &mut Session) -> Result<()> {
     let Learning { model: path, data, output, held_out, ignore, l1, l2, dirichlet, .. } = learning;
-    let (model, ..) = crate::read(path, None, &[], options)?;
+    let model = session.load(path)?;
+    let text = |model: &Model, path: &Path| {
+        let text = Format::of(path).and_then(|format| sumout::format_model(model, format));
+        text.map_err(|error| error.in_file(path))
+    };
     // A format that cannot hold the model should be found out before the work, not after it.
-    if let Some(output) = output {
-        Format::of(output)
-            .and_then(|format| sumout::format_model(&model, format))
-            .map_err(|error| error.in_file(output))?;
-    }
+    output.iter().try_for_each(|path| text(&model, path).map(drop))?;
     let training = Training {
         l1: *l1,
         l2: *l2,
@@ -83,21 +77,15 @@ pub fn run(
         std_errors: !learning.no_std_errors,
         max_passes: learning.max_passes.unwrap_or(Training::default().max_passes),
     };
-    let options =
-        Options { time_limit: options.time_limit.saturating_sub(started.elapsed()), ..options.clone() };
+    let options = session.options();
     let mut learner = Learner::new(&model, training, &options).map_err(|error| error.in_file(path))?;
     learner.read(data, ignore, false)?;
     held_out.iter().try_for_each(|path| learner.read(path, ignore, true))?;
-    supervisor.begin_solving(Work { is_anytime: true, encoding: model.tables.encoding() });
-    let read_seconds = started.elapsed().as_secs_f64();
-    let answer = learner.fit()?;
-    supervisor.finish();
-    answer.warnings.iter().for_each(|warning| crate::complain("warning", warning));
-    output.iter().try_for_each(|path| sumout::write_model(&answer.value.model, path))?;
-
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let written = write_fit(&mut out, &answer, read_seconds, as_json);
-    crate::exit_after(written.and_then(|()| out.flush()))
+    session.begin(Work { is_anytime: true, encoding: model.tables.encoding() });
+    let mut answer = learner.fit()?;
+    session.conclude(&mut answer.warnings);
+    output.iter().try_for_each(|path| session.save(path, &text(&answer.value.model, path)?))?;
+    session.print(|out| write_fit(out, &answer, session.read_seconds, session.as_json))
 }
 
 /// Writes a fit as one JSON object, or as a table for a person.
@@ -108,9 +96,7 @@ pub fn write_fit(
     as_json: bool,
 ) -> io::Result<()> {
     match as_json {
-        true => serde_json::to_writer(&mut *out, &Report(answer, read_seconds))
-            .map_err(io::Error::from)
-            .and_then(|()| writeln!(out)),
+        true => json::line(out, &Report(answer, read_seconds)),
         false => write_table(out, answer, read_seconds),
     }
 }

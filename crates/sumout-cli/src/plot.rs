@@ -2,16 +2,16 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_core::ser::{SerializeMap, Serializer};
-use sumout::{Answer, Cases, DataFile, Error, Options, Result, Variables};
+use sumout::{Answer, Cases, DataFile, Error, Result, Variables};
 use sumout_plot::{Kind, Picture, Plot};
 
 use crate::arguments::Input;
-use crate::supervisor::{Supervisor, Work};
+use crate::session::Session;
+use crate::supervisor::Work;
 
 const BATCH_ROWS: usize = 1 << 16;
 
@@ -46,31 +46,22 @@ fn kind() -> impl TypedValueParser<Value = Kind> {
     PossibleValuesParser::new(Kind::ALL.iter().map(|kind| kind.name())).try_map(|name| name.parse())
 }
 
-pub fn run(
-    drawing: &Drawing,
-    options: &Options,
-    as_json: bool,
-    started: Instant,
-    supervisor: &Supervisor,
-) -> Result<()> {
-    let Drawing { input: Input { model, evidence, given }, variables, output, kind, data, title } = drawing;
+pub fn run(drawing: &Drawing, session: &mut Session) -> Result<()> {
+    let Drawing { input, variables, output, kind, data, title } = drawing;
     if sumout::content_extension(output) != "svg" {
         return Err(Error::invalid("pictures are SVG, so the name must end in .svg").in_file(output));
     }
-    let (model, evidence, given) = crate::read(model, evidence.as_deref(), given, options)?;
+    let (model, evidence, given) = session.read(input)?;
     let (data, warnings) =
         data.as_deref().map(|path| rows(path, &model.variables)).transpose()?.unwrap_or_default();
+    session.warn(warnings);
     // Estimates hand over their best so far, and that is still drawn.
-    supervisor.begin_solving(Work { is_anytime: true, encoding: model.tables.encoding() });
-    let read = started.elapsed();
-    let options = Options { time_limit: options.time_limit.saturating_sub(read), ..options.clone() };
+    let options = session.begin(Work { is_anytime: true, encoding: model.tables.encoding() });
     let plot = Plot { kind: *kind, variables, data: &data, title: title.as_deref() };
     let mut answer = plot.draw(&model, &evidence, &given, &options)?;
-    supervisor.finish();
-    sumout::write_text(output, &answer.value.svg)?;
-    answer.warnings.splice(..0, warnings);
-    answer.warnings.iter().for_each(|warning| crate::complain("warning", warning));
-    crate::exit_after(report(&answer, output, as_json, read.as_secs_f64()))
+    session.conclude(&mut answer.warnings);
+    session.save(output, &answer.value.svg)?;
+    session.print(|out| report(out, &answer, output, session))
 }
 
 /// All rows of a table, and the warnings about it.
@@ -83,13 +74,18 @@ fn rows(path: &Path, variables: &Variables) -> Result<(Vec<Cases>, Vec<String>)>
     Ok((batches, file.warnings().iter().cloned().chain(file.closing_warnings()).collect()))
 }
 
-fn report(answer: &Answer<Picture>, output: &Path, as_json: bool, read_seconds: f64) -> io::Result<()> {
-    let (mut out, kind) = (io::stdout().lock(), answer.value.kind.name());
-    if !as_json {
+fn report(
+    out: &mut impl Write,
+    answer: &Answer<Picture>,
+    output: &Path,
+    session: &Session,
+) -> io::Result<()> {
+    let (kind, read_seconds) = (answer.value.kind.name(), session.read_seconds);
+    if !session.as_json {
         writeln!(out, "drew the {kind} in {}", output.display())?;
-        return crate::table::provenance(&mut out, answer, read_seconds);
+        return crate::table::provenance(out, answer, read_seconds);
     }
-    let mut serializer = serde_json::Serializer::new(&mut out);
+    let mut serializer = serde_json::Serializer::new(&mut *out);
     let mut object = serializer.serialize_map(None)?;
     object.serialize_entry("kind", kind)?;
     crate::json::provenance(&mut object, answer, read_seconds)?;

@@ -1,6 +1,6 @@
 //! A density at evenly spaced points, for `marginals --points`.
 
-use sumout::{Marginal, Marginals, Variables};
+use sumout::{Bytes, Distribution, Error, Marginal, Marginals, Result, Variables};
 
 /// The probability that is left out at either end, since a range may be unbounded.
 const TAIL: f64 = 1e-3;
@@ -12,16 +12,23 @@ pub const COLUMNS: [&str; 3] = ["x", "density", "cdf"];
 pub type Points = Vec<Option<Vec<[f64; 3]>>>;
 
 /// `count` points, which must be at least 2, for each real whose density is known.
-pub fn of(found: &Marginals, count: Option<u32>) -> Points {
-    let list = |(_, marginal): &(_, Marginal)| {
-        let (Marginal::Real { distribution: Some(distribution), .. }, Some(count)) = (marginal, count) else {
-            return None;
-        };
-        let (first, last) = (distribution.quantile(TAIL), distribution.quantile(1.0 - TAIL));
+pub fn of(found: &Marginals, count: u32, limit: Bytes) -> Result<Points> {
+    let densities = found.marginals.iter().map(|(_, marginal)| match marginal {
+        Marginal::Real { distribution, .. } => distribution.as_deref(),
+        Marginal::Discrete(_) => None,
+    });
+    let total = densities.clone().flatten().count() as f64 * f64::from(count);
+    let needed = Bytes(total * size_of::<[f64; 3]>() as f64);
+    if needed > limit {
+        let fault = format!("{total} points need {needed} of memory, but the limit is {limit}");
+        return Err(Error::OutOfBudget(fault));
+    }
+    let list = |density: &dyn Distribution| {
+        let (first, last) = (density.quantile(TAIL), density.quantile(1.0 - TAIL));
         let places = (0..count).map(move |at| first + (last - first) * f64::from(at) / f64::from(count - 1));
-        Some(places.map(|x| [x, distribution.pdf(x), distribution.cdf(x)]).collect())
+        places.map(|x| [x, density.pdf(x), density.cdf(x)]).collect()
     };
-    found.marginals.iter().map(list).collect()
+    Ok(densities.map(|density| density.map(list)).collect())
 }
 
 /// The warning that some reals have no points, or that there are no reals.

@@ -49,7 +49,7 @@ pub struct Report {
 impl Report {
     /// Writes one JSON object, and a line break.
     pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
-        json::write(out, self)
+        json::line(out, self)
     }
 
     /// Writes short tables for a person. `rational` asks for fractions of any length.
@@ -59,6 +59,7 @@ impl Report {
 
     /// Replaces a result file of the UAI competitions, if one of that extension can hold the answer.
     pub fn write_result(&self, path: &Path) -> Result<()> {
-        results::save(path, &self.answer.value, &self.variables)
+        results::check_finding(path, &self.answer.value, &self.variables)?;
+        sumout::write_text(path, &results::text(path, &self.answer.value)?)
     }
 }

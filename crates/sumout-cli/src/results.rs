@@ -5,22 +5,22 @@ use std::path::Path;
 use sumout::{Error, Result, UaiResult, Variables, content_extension};
 
 use crate::Finding;
-use crate::arguments::Command;
+use crate::arguments::Question;
 
 /// The file that a command is to write, once it is known that the file can hold the answer.
-pub fn destination<'a>(command: &'a Command, variables: &Variables) -> Result<Option<&'a Path>> {
-    let (output, extensions): (_, &[&str]) = match command {
-        Command::Partition { output, .. } => (output, &["PR"]),
-        Command::Marginals { output, .. } => (output, &["MAR"]),
-        Command::Map { output, over, .. } if over.is_empty() => (output, &["MPE", "MAP"]),
-        Command::Map { output, .. } => (output, &["MMAP"]),
+pub fn destination<'a>(question: &'a Question, variables: &Variables) -> Result<Option<&'a Path>> {
+    let (output, extensions): (_, &[&str]) = match question {
+        Question::Partition { output, .. } => (output, &["PR"]),
+        Question::Marginals { output, .. } => (output, &["MAR"]),
+        Question::Map { output, over, .. } if over.is_empty() => (output, &["MPE", "MAP"]),
+        Question::Map { output, .. } => (output, &["MMAP"]),
         _ => return Ok(None),
     };
     output.as_deref().map(|path| check(path, extensions, variables).map(|()| path)).transpose()
 }
 
-/// Writes an answer that is already there, if the file can hold it.
-pub fn save(path: &Path, finding: &Finding, variables: &Variables) -> Result<()> {
+/// Fails unless the file can hold an answer that is already there.
+pub fn check_finding(path: &Path, finding: &Finding, variables: &Variables) -> Result<()> {
     let extensions: &[&str] = match finding {
         Finding::Mass(_) => &["PR"],
         Finding::Marginals(found, _) if found.marginals.iter().map(|own| own.0).eq(variables.ids()) => {
@@ -33,7 +33,7 @@ pub fn save(path: &Path, finding: &Finding, variables: &Variables) -> Result<()>
             return Err(Error::invalid(fault).in_file(path));
         }
     };
-    check(path, extensions, variables).and_then(|()| write(path, finding))
+    check(path, extensions, variables)
 }
 
 fn check(path: &Path, extensions: &[&str], variables: &Variables) -> Result<()> {
@@ -58,8 +58,8 @@ fn check(path: &Path, extensions: &[&str], variables: &Variables) -> Result<()> 
     Err(Error::invalid(fault).in_file(path))
 }
 
-/// Replaces the file in one step.
-pub fn write(path: &Path, finding: &Finding) -> Result<()> {
+/// What the file is to hold.
+pub fn text(path: &Path, finding: &Finding) -> Result<String> {
     let result = match (finding, &*content_extension(path)) {
         (Finding::Mass(mass), _) => UaiResult::Partition(mass),
         (Finding::Marginals(marginals, _), _) => UaiResult::Marginals(marginals),
@@ -68,5 +68,5 @@ pub fn write(path: &Path, finding: &Finding) -> Result<()> {
         (Finding::Assignment(best), _) => UaiResult::BestOver(best),
         _ => return Err(Error::invalid("this answer has no result file").in_file(path)),
     };
-    sumout::write_text(path, &result.text().map_err(|error| error.in_file(path))?)
+    result.text().map_err(|error| error.in_file(path))
 }

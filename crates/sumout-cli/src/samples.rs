@@ -1,10 +1,11 @@
 //! Samples as CSV, written as they are drawn.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
-use std::process;
 
-use sumout::{Answer, Column, Error, Inference, Result, Samples, Variables};
+use sumout::{Answer, Column, Inference, Result, Samples, Variables};
+
+use crate::output::{BLOCK, Stdout, unwritable};
 
 /// Draws `count` rows to a file, which is replaced only once it is complete, or to standard output.
 pub fn write(
@@ -15,7 +16,7 @@ pub fn write(
 ) -> Result<Answer<()>> {
     match path {
         Some(path) => sumout::replace_file(path, |file| stream(inference, variables, count, file)),
-        None => stream(inference, variables, count, io::stdout()),
+        None => stream(inference, variables, count, Stdout),
     }
 }
 
@@ -26,16 +27,11 @@ fn stream(
     count: u64,
     out: impl Write + Send,
 ) -> Result<Answer<()>> {
-    let mut csv = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(out);
+    let mut csv = csv::WriterBuilder::new().buffer_capacity(BLOCK).from_writer(out);
     let mut header = Some(variables.ids().map(|variable| variables.name(variable).into_owned()));
     let mut append = |samples: &Samples| {
         let written = header.take().map_or(Ok(()), |names| csv.write_record(names));
-        written.and_then(|()| rows(&mut csv, variables, samples)).map_err(|error| match error.into_kind() {
-            // A reader such as `head` may stop listening.
-            csv::ErrorKind::Io(error) if error.kind() == io::ErrorKind::BrokenPipe => process::exit(0),
-            csv::ErrorKind::Io(error) => unwritable(&error),
-            other => Error::invalid(format!("cannot write the samples: {other:?}")),
-        })
+        written.and_then(|()| rows(&mut csv, variables, samples)).map_err(unwritable)
     };
     let answer = inference.sample(count, &mut append)?;
     append(&Samples { rows: 0, columns: Vec::new() })?;
@@ -43,23 +39,15 @@ fn stream(
 }
 
 fn rows(csv: &mut csv::Writer<impl Write>, variables: &Variables, samples: &Samples) -> csv::Result<()> {
-    let mut number = Vec::new();
+    let mut number = zmij::Buffer::new();
     for row in 0..samples.rows {
         for (variable, column) in variables.ids().zip(&samples.columns) {
             match column {
                 Column::States(states) => csv.write_field(&*variables.domain(variable).label(states[row]))?,
-                Column::Values(values) => {
-                    number.clear();
-                    write!(number, "{:?}", values[row])?;
-                    csv.write_field(&number)?;
-                }
+                Column::Values(values) => csv.write_field(number.format(values[row]))?,
             }
         }
         csv.write_record(None::<&[u8]>)?;
     }
     Ok(csv.flush()?)
-}
-
-fn unwritable(error: &io::Error) -> Error {
-    Error::invalid(format!("cannot write the samples: {error}"))
 }

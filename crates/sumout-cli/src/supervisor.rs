@@ -8,7 +8,7 @@ use std::{io, thread};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
-use sumout::{Encoding, Error, Monitor, Options, Progress, Scores};
+use sumout::{Encoding, Error, Monitor, Options, Progress, Result, Scores};
 
 use crate::numbers::{Rounded, as_cost};
 
@@ -24,6 +24,9 @@ const GRACE: Duration = Duration::from_secs(1);
 /// Work that will hand over its best so far is waited for longer: so much, and so many times the time of
 /// reading, which tells how long a pass over the model takes.
 const ANYTIME_GRACE: (Duration, u32) = (Duration::from_secs(5), 20);
+
+/// A further Ctrl-C ends that wait, unless it comes so soon that it may be the same one, passed on twice.
+const ECHO: Duration = Duration::from_millis(200);
 
 const BAR_STEPS: u64 = 1000;
 const BAR: &str = "{spinner} {prefix:12} [{bar:30}] {percent:>3}%  {elapsed}";
@@ -41,11 +44,14 @@ pub struct Supervisor {
     started: Instant,
     time_limit: Duration,
     monitor: Arc<Monitor>,
-    interrupted: Arc<AtomicBool>,
+    /// Set by Ctrl-C, and cleared once that is seen.
+    pressed: Arc<AtomicBool>,
+    /// Whether Ctrl-C has its usual effect instead, as it does while the answer is printed.
+    is_fatal: Arc<AtomicBool>,
     /// Once the files are read: the work, and how long it has to stop by itself.
     solving: OnceLock<(Work, Duration)>,
     /// Set under the lock of `bar`, so that the thread never cuts off an answer.
-    finished: Arc<AtomicBool>,
+    finished: AtomicBool,
     bar: Mutex<Option<ProgressBar>>,
 }
 
@@ -56,14 +62,14 @@ impl Supervisor {
             started,
             time_limit: options.time_limit,
             monitor: options.monitor.clone(),
-            interrupted: Arc::default(),
+            pressed: Arc::default(),
+            is_fatal: Arc::default(),
             solving: OnceLock::new(),
-            finished: Arc::default(),
+            finished: AtomicBool::default(),
             bar: Mutex::default(),
         });
-        // While the answer is printed, Ctrl-C has its usual effect.
-        signal_hook::flag::register_conditional_default(SIGINT, supervisor.finished.clone())?;
-        signal_hook::flag::register(SIGINT, supervisor.interrupted.clone())?;
+        signal_hook::flag::register_conditional_default(SIGINT, supervisor.is_fatal.clone())?;
+        signal_hook::flag::register(SIGINT, supervisor.pressed.clone())?;
         let watcher = supervisor.clone();
         thread::Builder::new().spawn(move || watcher.watch())?;
         Ok(supervisor)
@@ -80,7 +86,17 @@ impl Supervisor {
     pub fn finish(&self) {
         let mut bar = self.lock_bar();
         self.finished.store(true, SeqCst);
+        self.is_fatal.store(true, SeqCst);
         clear(&mut bar);
+    }
+
+    /// After [`Self::finish`], runs work that has to tidy up if it is stopped. Its check fails after a new Ctrl-C.
+    pub fn interruptibly<T>(&self, work: impl FnOnce(&dyn Fn() -> Result<()>) -> T) -> T {
+        self.pressed.store(false, SeqCst);
+        self.is_fatal.store(false, SeqCst);
+        let done = work(&|| if self.pressed.load(SeqCst) { Err(Error::Interrupted) } else { Ok(()) });
+        self.is_fatal.store(true, SeqCst);
+        done
     }
 
     fn lock_bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
@@ -88,7 +104,7 @@ impl Supervisor {
     }
 
     fn watch(&self) {
-        let mut overdue_since = None;
+        let (mut overdue_since, mut interrupted_at) = (None, None);
         loop {
             thread::sleep(TICK);
             let mut bar = self.lock_bar();
@@ -101,16 +117,18 @@ impl Supervisor {
                 Progress { phase: "", fraction } => Progress { phase: "planning", fraction },
                 progress => progress,
             };
-            if self.interrupted.load(SeqCst) {
+            let mut insists = false;
+            if self.pressed.swap(false, SeqCst) {
                 self.monitor.interrupt();
+                insists = interrupted_at.get_or_insert_with(Instant::now).elapsed() > ECHO;
             }
-            if let Some(error) = self.reason_to_stop(progress.phase)
+            if let Some(error) = self.reason_to_stop(progress.phase, interrupted_at.is_some())
                 && solving.is_none_or(|(_, grace)| {
-                    overdue_since.get_or_insert_with(Instant::now).elapsed() > *grace
+                    insists || overdue_since.get_or_insert_with(Instant::now).elapsed() > *grace
                 })
             {
                 clear(&mut bar);
-                crate::fail(&error);
+                crate::output::fail(&error);
             }
             if self.started.elapsed() > QUIET {
                 let bar = bar.get_or_insert_with(|| new_bar(self.started));
@@ -124,8 +142,8 @@ impl Supervisor {
         }
     }
 
-    fn reason_to_stop(&self, phase: &str) -> Option<Error> {
-        if self.interrupted.load(SeqCst) {
+    fn reason_to_stop(&self, phase: &str, is_interrupted: bool) -> Option<Error> {
+        if is_interrupted {
             return Some(Error::Interrupted);
         }
         let out_of_time = self.started.elapsed() > self.time_limit;

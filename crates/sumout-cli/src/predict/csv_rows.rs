@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use sumout::{Batch, Domain, Marginal, Prediction, VarId, Variables};
 
 use super::Rows;
+use crate::output::BLOCK;
 
 pub struct CsvRows<'a, W: Write> {
     csv: csv::Writer<W>,
@@ -31,7 +32,7 @@ impl<'a, W: Write> CsvRows<'a, W> {
                 header[at] = renamed;
             }
         }
-        let csv = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(out);
+        let csv = csv::WriterBuilder::new().buffer_capacity(BLOCK).from_writer(out);
         Self { csv, variables, header: Some(header), width }
     }
 
@@ -76,17 +77,11 @@ impl<'a, W: Write> CsvRows<'a, W> {
 
 impl<W: Write> Rows for CsvRows<'_, W> {
     fn append(&mut self, batch: &Batch, predictions: &[Prediction]) -> io::Result<()> {
-        let mut write = || {
-            self.header.take().map_or(Ok(()), |header| self.csv.write_record(header))?;
-            for (row, prediction) in predictions.iter().enumerate() {
-                batch.kept(row).try_for_each(|cell| self.csv.write_field(cell))?;
-                self.row(prediction)?;
-            }
-            Ok(self.csv.flush()?)
-        };
-        write().map_err(|error: csv::Error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        })
+        self.header.take().map_or(Ok(()), |header| self.csv.write_record(header))?;
+        for (row, prediction) in predictions.iter().enumerate() {
+            batch.kept(row).try_for_each(|cell| self.csv.write_field(cell))?;
+            self.row(prediction)?;
+        }
+        self.csv.flush()
     }
 }

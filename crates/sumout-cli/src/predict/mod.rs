@@ -4,21 +4,22 @@ mod csv_rows;
 mod json_rows;
 
 use std::collections::HashSet;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process;
-use std::time::Instant;
 
 use clap::Args;
 use sumout::{
-    Answer, Batch, DataFile, Error, Guarantee, Inference, Options, Prediction, Predictor, Result, RowCounts,
-    VarId, Variables,
+    Answer, Batch, DataFile, Error, Guarantee, Inference, Prediction, Predictor, Result, RowCounts, VarId,
+    Variables,
 };
 
 use self::csv_rows::CsvRows;
 use self::json_rows::JsonRows;
 use crate::arguments::Input;
-use crate::supervisor::{Supervisor, Work};
+use crate::output::{Stdout, keep_inputs, unwritable};
+use crate::questions;
+use crate::session::Session;
+use crate::supervisor::Work;
 
 #[derive(Args)]
 #[command(
@@ -46,27 +47,18 @@ trait Rows {
     fn append(&mut self, batch: &Batch, predictions: &[Prediction]) -> io::Result<()>;
 }
 
-pub fn run(
-    scoring: &Scoring,
-    options: &Options,
-    as_json: bool,
-    started: Instant,
-    supervisor: &Supervisor,
-) -> Result<()> {
-    let Scoring { input: Input { model: path, evidence, given }, data, targets, keep, output } = scoring;
-    let (model, evidence, given) = crate::read(path, evidence.as_deref(), given, options)?;
+pub fn run(scoring: &Scoring, session: &mut Session) -> Result<()> {
+    let Scoring { input, data, targets, keep, output } = scoring;
+    keep_inputs(output.as_deref(), input.files().chain([&**data]))?;
+    let (model, evidence, given) = session.read(input)?;
     let variables = &model.variables;
     let mut file = DataFile::open(data, variables, keep)?;
     let columns: HashSet<_> = file.columns().iter().copied().collect();
-    let mut targets = crate::targets(variables, targets).map_err(|error| error.in_file(path))?;
+    let mut targets = questions::targets(variables, targets).map_err(|error| error.in_file(&input.model))?;
     targets.retain(|target| !(scoring.targets.is_empty() && columns.contains(target)));
-    let mut warnings = file.warnings().to_vec();
-    warnings.extend(observed_targets(variables, &targets, &columns));
-    warnings.iter().for_each(|warning| crate::complain("warning", warning));
+    session.warn(file.warnings().iter().cloned().chain(observed_targets(variables, &targets, &columns)));
 
-    supervisor.begin_solving(Work { is_anytime: false, encoding: model.tables.encoding() });
-    let read = started.elapsed();
-    let options = Options { time_limit: options.time_limit.saturating_sub(read), ..options.clone() };
+    let options = session.begin(Work { is_anytime: false, encoding: model.tables.encoding() });
     let inference = Inference::new(&model, &evidence, &options).given(&given);
     let mut predictor = inference.predictor(file.columns(), &targets)?;
     let kept = file.kept().to_vec();
@@ -75,26 +67,24 @@ pub fn run(
         let mut rows = CsvRows::new(out, variables, &kept, &targets);
         score(&mut rows).and_then(|notes| rows.flush().map(|()| notes).map_err(unwritable))
     };
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut out = Stdout::buffered();
     let notes = match output {
         Some(path) => sumout::replace_file(path, |file| as_csv(file))?,
-        None if !as_json => as_csv(&mut out)?,
+        None if !session.as_json => as_csv(&mut out)?,
         None => {
             let mut rows = JsonRows::new(&mut out, variables, &kept);
             score(&mut rows).and_then(|notes| rows.close().map(|()| notes).map_err(unwritable))?
         }
     };
-    supervisor.finish();
+    out.flush().map_err(unwritable)?;
 
     let mut summary = predictor.summary();
     summary.warnings.extend(notes.warnings(&summary).chain(file.closing_warnings()));
-    out.flush().map_err(unwritable)?;
-    summary.warnings.iter().for_each(|warning| crate::complain("warning", warning));
-    summary.warnings.splice(..0, warnings);
-    if as_json {
-        json_rows::summary(&mut out, &summary, read.as_secs_f64(), output.is_none()).map_err(unwritable)?;
-    }
-    out.flush().map_err(unwritable)
+    session.conclude(&mut summary.warnings);
+    session.print(|out| match session.as_json {
+        true => json_rows::summary(out, &summary, session.read_seconds, output.is_none()),
+        false => Ok(()),
+    })
 }
 
 /// The names of a target's columns: its best state and then each probability, or its mean and its variance.
@@ -169,14 +159,6 @@ fn stream(file: &mut DataFile, path: &Path, predictor: &mut Predictor, rows: &mu
 fn at_row(error: Error, path: &Path, line: usize) -> Error {
     let message = format!("{}, line {line}: {error}", path.display());
     if error.is_out_of_budget() { Error::OutOfBudget(message) } else { Error::NoAnswer(message) }
-}
-
-fn unwritable(error: io::Error) -> Error {
-    // A reader such as `head` may stop listening.
-    if error.kind() == io::ErrorKind::BrokenPipe {
-        process::exit(0);
-    }
-    Error::invalid(format!("cannot write the rows: {error}"))
 }
 
 /// The most probable state, and the first of several.

@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 use sumout::Answer;
 use sumout::psl::{GroundedRule, Inferred, Outcome, Scores};
 
-use crate::json::{assignment, marginals, provenance};
+use crate::json::{assignment, line, marginals, provenance};
 
 /// Writes the outcome of a PSL run as one JSON object, and a line break.
 pub fn write_psl_json(out: &mut impl Write, answer: &Answer<Outcome>) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, &Report(answer))?;
-    writeln!(out)
+    line(out, &Report(answer))
 }
 
 struct Report<'a>(&'a Answer<Outcome>);

@@ -3,17 +3,16 @@
 mod json;
 mod table;
 
-use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use clap::Args;
 use sumout::psl::{self, Job, Phase, Project};
-use sumout::{Encoding, Error, Options, Result};
+use sumout::{Encoding, Error, Result};
 
 pub use self::json::write_psl_json;
 pub use self::table::write_psl_table;
-use crate::supervisor::{Supervisor, Work};
+use crate::session::Session;
+use crate::supervisor::Work;
 
 #[derive(Args)]
 #[command(args_override_self = true)]
@@ -109,41 +108,27 @@ impl Running {
     }
 }
 
-pub fn run(
-    running: &Running,
-    options: &Options,
-    as_json: bool,
-    started: Instant,
-    supervisor: &Supervisor,
-) -> Result<()> {
+pub fn run(running: &Running, session: &mut Session) -> Result<()> {
     let project = running.project()?;
     let (settings, destinations) = (project.settings(Phase::Infer), project.destinations()?);
     let prints_ground_rules = settings.flag("runtime.inference.output.groundrules")? == Some(true)
         && destinations.ground_rules.is_none();
     let prints_targets =
         settings.flag("runtime.inference.output.results")? != Some(false) && destinations.folder.is_none();
-    if prints_ground_rules && as_json {
+    if prints_ground_rules && session.as_json {
         return Err(Error::invalid("ground rules are text, so `--json` needs `--groundrules FILE` for them"));
     }
-    supervisor.begin_solving(Work { is_anytime: true, encoding: Encoding::Weights });
-    let options =
-        Options { time_limit: options.time_limit.saturating_sub(started.elapsed()), ..options.clone() };
-    let answer = psl::run(
-        &project,
-        &Job { marginals: running.marginals, likelihood_gain: running.likelihood_gain },
-        &options,
-    )?;
-    supervisor.finish();
-    answer.warnings.iter().for_each(|warning| crate::complain("warning", warning));
-
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let written = if as_json {
-        write_psl_json(&mut out, &answer)
-    } else {
-        let ground = answer.value.inferred.iter().filter(|_| prints_ground_rules);
-        { ground }
-            .try_for_each(|inferred| inferred.grounding.print_ground_rules(&mut out))
-            .and_then(|()| write_psl_table(&mut out, &answer, prints_targets))
-    };
-    crate::exit_after(written.and_then(|()| out.flush()))
+    let options = session.begin(Work { is_anytime: true, encoding: Encoding::Weights });
+    let job = Job { marginals: running.marginals, likelihood_gain: running.likelihood_gain };
+    let mut answer = psl::run(&project, &job, &options)?;
+    session.conclude(&mut answer.warnings);
+    session.print(|out| {
+        if session.as_json {
+            return write_psl_json(out, &answer);
+        }
+        if let Some(inferred) = answer.value.inferred.as_ref().filter(|_| prints_ground_rules) {
+            inferred.grounding.print_ground_rules(&mut *out)?;
+        }
+        write_psl_table(out, &answer, prints_targets)
+    })
 }

@@ -1,5 +1,9 @@
 //! The binary, run as a user runs it: on the project's examples, and on bad input.
 
+#[cfg(unix)]
+mod docs;
+mod estimates;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -87,13 +91,6 @@ fn the_bakery_agrees_with_a_calculation_by_hand() {
     let answer = folder.json("marginals bakery.bif -e bakery-flat.json");
     assert_close(&answer["marginals"]["Oven"]["weak"], weak / (working + weak));
     assert_eq!(answer["marginals"]["Loaf"], json!({"tall": 0.0, "flat": 1.0}));
-}
-
-#[test]
-fn the_readme_shows_what_its_first_command_prints() {
-    let printed = Folder::new().text("marginals bakery.bif Oven Yeast -e bakery-flat.json");
-    let (without_time, _) = printed.rsplit_once(", in ").unwrap();
-    assert!(include_str!("../../../README.md").replace('\r', "").contains(without_time), "{printed}");
 }
 
 #[test]
@@ -210,10 +207,29 @@ fn joint_posteriors_rankings_bounds_and_beliefs_have_their_fields() {
 #[test]
 fn a_closed_pipe_is_no_error() {
     let folder = Folder::new().with("chain.uai", &pairwise(10_000, (1..10_000).map(|at| (at - 1, at))));
-    let mut child = folder.command("marginals chain.uai").spawn().unwrap();
-    drop(child.stdout.take());
-    let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), output.stderr.len()), (Some(0), 0));
+    let folder = folder.with("rows.csv", &format!("Loaf\n{}", "tall\n".repeat(5000)));
+    for command in ["marginals chain.uai", "sample bakery.bif -n 50000", "predict bakery.bif rows.csv"] {
+        let mut child = folder.command(command).spawn().unwrap();
+        drop(child.stdout.take());
+        let output = child.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), output.stderr.len()), (Some(0), 0), "{command}");
+    }
+}
+
+#[test]
+fn rows_never_replace_what_they_are_made_from() {
+    let folder = Folder::new().with("rows.csv", "Loaf\ntall\n");
+    folder.assert_fails("predict bakery.bif rows.csv -o ./rows.csv", 2, "this is an input");
+    folder.assert_fails("sample bakery.bif -n 1 -o bakery.bif", 2, "this is an input");
+    assert_eq!(folder.json("predict bakery.bif rows.csv")["row_count"], 1);
+}
+
+#[test]
+fn a_list_of_names_may_have_names_with_commas() {
+    let folder = Folder::new()
+        .with("m.wmi", "bool \"x[0,1]\", \"x[1,1]\", y, z\nrequire \"x[0,1]\" & !\"x[1,1]\" & y");
+    let best = folder.json("map m.wmi --over x[0,1],y,x[1,1]");
+    assert_eq!(best["assignment"], json!({"x[0,1]": "true", "x[1,1]": "false", "y": "true"}));
 }
 
 #[cfg(unix)]
@@ -271,6 +287,7 @@ fn a_real_has_quantiles_and_a_table_of_points() {
     }
     let text = folder.text("marginals ramp.wmi --points 2");
     assert!(text.contains("25%       0.500000") && text.contains("0.999000"), "{text}");
+    folder.assert_fails("marginals ramp.wmi --points 1000000 --memory-limit 10MB", 3, "need 24 MB");
     assert_eq!(folder.json("expect ramp.wmi x^2")["results"][0]["rational"], "1/2");
 }
 
@@ -306,7 +323,7 @@ fn converting_keeps_the_answers() {
         assert_eq!(folder.text(&format!("convert {from} {to}")), "");
         assert_eq!(folder.json(&format!("prob {to}"))["results"][0]["rational"], "2/7");
     }
-    folder.text("convert t.wmi given.wmi --given a");
+    assert_eq!(folder.any_json("convert t.wmi given.wmi --given a")["written"], "given.wmi");
     assert_eq!(folder.json("partition given.wmi")["rational"], "1/3");
 }
 
