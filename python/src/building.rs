@@ -1,7 +1,6 @@
 //! Building a model in code: variables, expressions and tables. Python knows an expression by its number.
 
 use pyo3::prelude::*;
-use rustc_hash::FxHashSet;
 use sumout::{Domain, Encoding, Tables, VarId, building};
 
 use crate::errors::{Outcome, invalid};
@@ -199,50 +198,10 @@ pub fn add_conditional(
     check_shape(model.get(), &scope, &shape)?;
     let values = building::conditional(&model.get().variables, &scope, &values)?;
     let (child, parents) = (scope[scope.len() - 1], &scope[..scope.len() - 1]);
-    inherit_parents(&mut model);
-    check_acyclic(&model, child, parents)?;
+    let shared = model.shared();
+    model.families.check(&shared, child, parents)?;
+    drop(shared);
     push(&mut model, &scope, &shape, values, false)?;
-    model.parents.insert(child, parents.to_vec());
-    model.have_children.extend(parents);
-    Ok(())
-}
-
-/// Takes the tables that the model came with for conditional ones, if they all are.
-fn inherit_parents(model: &mut Model) {
-    const SLACK: f64 = 0.01;
-    let (count, shared) = (std::mem::take(&mut model.inherited), model.shared());
-    let are_logs = shared.tables.encoding() == Encoding::Logs;
-    let mass = |row: &[f64]| row.iter().map(|&own| if are_logs { own.exp() } else { own }).sum::<f64>();
-    let families = shared.tables.iter().take(count).map(|table| {
-        let (&child, parents) = table.scope.split_last()?;
-        let mut rows = table.values.chunks_exact(shared.variables.states(child)? as usize);
-        rows.all(|row| (mass(row) - 1.0).abs() <= SLACK).then(|| (child, parents.to_vec()))
-    });
-    if let Some(families) = families.collect::<Option<Vec<_>>>() {
-        model.have_children.extend(families.iter().flat_map(|own| &own.1));
-        model.parents.extend(families);
-    }
-}
-
-/// Fails if the child has a conditional table already, or is an ancestor of a parent.
-fn check_acyclic(model: &Model, child: VarId, parents: &[VarId]) -> Outcome<()> {
-    let name = |variable| model.get().variables.name(variable);
-    if model.parents.contains_key(&child) {
-        return Err(invalid(format!("`{}` has two conditional tables", name(child))));
-    }
-    let mut seen = FxHashSet::default();
-    for &parent in parents.iter().filter(|_| model.have_children.contains(&child)) {
-        let mut pending = vec![parent];
-        while let Some(ancestor) = pending.pop() {
-            if ancestor == child {
-                let (child, parent) = (name(child), name(parent));
-                return Err(invalid(format!(
-                    "`{parent}` descends from `{child}`, so this closes a directed cycle"
-                )));
-            }
-            pending
-                .extend(model.parents.get(&ancestor).into_iter().flatten().filter(|&&own| seen.insert(own)));
-        }
-    }
+    model.families.add(child, parents);
     Ok(())
 }

@@ -8,6 +8,7 @@ const RESPELT: &[(&str, &str)] = &[
     ("`map --over A,B`", "`map(over=[\"A\", \"B\"])`"),
     ("`--keep`, or `--ignore` in learning", "`ignore=`"),
     ("`--keep`", "`ignore=`"),
+    ("`--given`", "`given`"),
     ("`--damping`", "`damping`"),
     ("`--precision`", "`precision`"),
     ("`--time-limit`", "`time_limit`"),

@@ -7,7 +7,7 @@ use crate::errors::{Outcome, warn};
 use crate::model::Model;
 use crate::questions::{Context, Setup};
 use crate::report::Printed;
-use crate::rows::{Columns, Table};
+use crate::rows::Columns;
 
 /// The cells that are handed over at a time.
 const BATCH_CELLS: usize = 1 << 16;
@@ -25,12 +25,12 @@ pub fn fit(
     context: Context<'_>,
     present: &Bound<'_, PyAny>,
 ) -> Outcome<Py<PyAny>> {
-    let (py, (Setup { model, options, .. }, watch)) = (model.py(), Setup::new(model, &context)?);
+    let (py, (mut setup, watch)) = (model.py(), Setup::new(model, &context)?);
     let (l1, l2, dirichlet, pseudo_likelihood, undirected, std_errors, max_passes) = training;
     let max_passes = max_passes.unwrap_or(Training::default().max_passes);
     let training = Training { l1, l2, dirichlet, pseudo_likelihood, undirected, std_errors, max_passes };
-    let read = |table| Table::read(&model.variables, table);
-    let tables = [Some(read(table)?), held_out.map(read).transpose()?];
+    let tables = [Some(setup.table(table)?), held_out.map(|table| setup.table(table)).transpose()?];
+    let Setup { model, options, .. } = setup;
     let work = move || {
         let mut learner = Learner::new(&model, training, &options)?;
         for (table, add) in tables.iter().zip([Learner::add, Learner::hold_out]) {

@@ -6,6 +6,7 @@ mod arrays;
 mod building;
 mod cluster;
 mod errors;
+mod families;
 mod learning;
 mod model;
 mod pictures;

@@ -8,12 +8,12 @@ use std::sync::{Arc, OnceLock};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
-use rustc_hash::FxHashMap;
 use sumout::{Ancestry, Domain, Encoding, ExprId, Rational, Sort, VarId, Variables};
 
 use crate::errors::{Outcome, invalid, warn};
+use crate::families::Families;
 use crate::settings::Settings;
-use crate::values;
+use crate::values::{self, Labels};
 use crate::watch::Watch;
 
 #[pyclass(module = "sumout._native")]
@@ -25,17 +25,12 @@ pub struct Model {
     ancestry: OnceLock<Option<Arc<Ancestry>>>,
     /// By the number that Python knows them by.
     expressions: Vec<ExprId>,
-    /// For each child of a conditional table, its parents.
-    pub parents: FxHashMap<VarId, Vec<VarId>>,
-    /// The parents among those.
-    pub have_children: rustc_hash::FxHashSet<VarId>,
-    /// How many tables came from a file or a pickle, and have not been looked at for `parents`.
-    pub inherited: usize,
+    pub families: Families,
 }
 
 impl From<sumout::Model> for Model {
     fn from(model: sumout::Model) -> Self {
-        Self { inherited: model.tables.len(), model: Arc::new(model), ..Self::default() }
+        Self { families: Families::of(&model), model: Arc::new(model), ..Self::default() }
     }
 }
 
@@ -102,7 +97,7 @@ impl Model {
     fn load(path: PathBuf, options: &Bound<'_, PyDict>) -> Outcome<Self> {
         let (py, (options, watch)) = (options.py(), Settings::read(options)?.start(Encoding::Weights));
         let (model, warnings) =
-            watch.unchecked("reading").run(py, move || sumout::load_model(&path, &options))?;
+            watch.run_unchecked(py, "reading", move || sumout::load_model(&path, &options))?;
         warn(py, warnings)?;
         Ok(model.into())
     }
@@ -110,7 +105,7 @@ impl Model {
     #[staticmethod]
     fn parse(py: Python<'_>, text: String, format: &str) -> Outcome<Self> {
         let format = format.trim_start_matches('.').parse()?;
-        Ok(Watch::default().unchecked("reading").run(py, move || sumout::parse_model(&text, format))?.into())
+        Ok(Watch::default().run_unchecked(py, "reading", move || sumout::parse_model(&text, format))?.into())
     }
 
     #[staticmethod]
@@ -124,8 +119,7 @@ impl Model {
     }
 
     fn copy(&self) -> Self {
-        let (parents, have_children) = (self.parents.clone(), self.have_children.clone());
-        Self { model: self.shared(), parents, have_children, inherited: self.inherited, ..Self::default() }
+        Self { model: self.shared(), families: self.families.clone(), ..Self::default() }
     }
 
     /// Takes the values that were learned for a copy. Expressions keep their numbers.
@@ -157,9 +151,7 @@ impl Model {
     /// None for a real.
     fn states<'py>(&self, py: Python<'py>, variable: u32) -> Outcome<Option<Bound<'py, PyTuple>>> {
         let domain = self.model.variables.domain(self.variable(variable)?);
-        let Some(count) = domain.states() else { return Ok(None) };
-        let labels = (0..count).map(|state| values::label(py, domain, state));
-        Ok(Some(PyTuple::new(py, labels.collect::<PyResult<Vec<_>>>()?)?))
+        Ok(domain.states().map(|_| Labels::of(domain).all(py)).transpose()?)
     }
 
     /// Of a real, as fractions. None is unbounded.

@@ -8,7 +8,7 @@ use sumout_plot::Plot;
 use crate::errors::{Outcome, warn};
 use crate::model::Model;
 use crate::questions::{Context, Setup};
-use crate::rows::{Columns, Table};
+use crate::rows::Columns;
 
 /// The SVG, its kind, the guarantee, the method and the warnings.
 type Drawn = (String, &'static str, &'static str, &'static str, Vec<String>);
@@ -22,8 +22,8 @@ pub fn plot(
     title: Option<String>,
     context: Context<'_>,
 ) -> Outcome<Drawn> {
-    let (kind, (setup, watch)) = (kind.map(str::parse).transpose()?, Setup::new(model, &context)?);
-    let table = table.map(|table| Table::read(&setup.model.variables, table)).transpose()?;
+    let (kind, (mut setup, watch)) = (kind.map(str::parse).transpose()?, Setup::new(model, &context)?);
+    let table = table.map(|table| setup.table(table)).transpose()?;
     let answer = watch.run(model.py(), move || {
         let Setup { model, evidence, given, options } = &setup;
         let data = table.map(|table| table.cases(&model.variables, 0..table.rows)).transpose()?;

@@ -13,6 +13,7 @@ use crate::errors::{Outcome, invalid, warn};
 use crate::model::Model;
 use crate::report::Printed;
 use crate::settings::Settings;
+use crate::watch::Watch;
 use crate::{arrays, values};
 
 #[pyclass(module = "sumout._native")]
@@ -82,7 +83,7 @@ impl Project {
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> Outcome<Self> {
-        Ok(Self(py.detach(|| psl::Project::read(&path))?.into()))
+        Ok(Self(Watch::default().run_unchecked(py, "reading", move || psl::Project::read(&path))?.into()))
     }
 
     fn copy(&self) -> Self {

@@ -1,16 +1,18 @@
 //! Puts a question to the library, with its evidence, conditions and options.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use sumout::{Ancestry, Answer, Dialect, Evidence, ExprId, Inference, Options, Query, VarId};
-use sumout_cli::Finding;
+use sumout::{Ancestry, Answer, Evidence, ExprId, Inference, Options, Query, VarId};
+use sumout_cli::{Finding, Target};
 
 use crate::errors::{Outcome, invalid, warn};
 use crate::model::Model;
 use crate::report::Report;
+use crate::rows::{Columns, Table};
 use crate::settings::Settings;
 use crate::values;
 use crate::watch::Watch;
@@ -57,6 +59,15 @@ impl Setup {
             }
         };
         all.iter().map(query).collect()
+    }
+
+    /// Matches the cells of a table to their variables. The time that takes comes off the limit.
+    pub fn table(&mut self, columns: Columns<'_>) -> Outcome<Table> {
+        let budget = self.options.budget();
+        budget.begin("reading", 0.0);
+        let table = Table::read(&self.model.variables, columns, &budget)?;
+        self.options.time_limit = budget.time_left();
+        Ok(table)
     }
 
     pub fn inference(&self) -> Inference<'_> {
@@ -206,24 +217,22 @@ pub fn ask(
 /// The model as text. `lp` and `mps` give the integer program of its best assignment.
 #[pyfunction]
 pub fn to_text(model: &Bound<'_, Model>, format: &str, context: Context<'_>) -> Outcome<String> {
-    let (mut setup, watch) = Setup::new(model, &context)?;
-    let format = format.trim_start_matches('.').to_ascii_lowercase();
-    let dialect = [("lp", Dialect::Lp), ("mps", Dialect::Mps)].into_iter().find(|own| own.0 == format);
-    if let Some((_, dialect)) = dialect {
-        return watch.run(model.py(), move || setup.inference().integer_program(dialect));
-    }
-    if !setup.evidence.is_empty() {
-        return Err(invalid("evidence can be written only into .lp and .mps; `given` goes into any"));
-    }
-    watch.unchecked("writing").run(model.py(), move || {
-        setup.given.iter().try_for_each(|own| Arc::make_mut(&mut setup.model).require(own.expression))?;
-        sumout::format_model(&setup.model, format.parse()?)
+    let (setup, watch) = Setup::new(model, &context)?;
+    text(model.py(), setup, &watch, format.trim_start_matches('.').parse()?)
+}
+
+fn text(py: Python<'_>, setup: Setup, watch: &Watch, target: Target) -> Outcome<String> {
+    watch.run_unchecked(py, "writing", move || {
+        target.text(Cow::Borrowed(&setup.model), &setup.evidence, &setup.given, &setup.options)
     })
 }
 
 /// Replaces a file with [`to_text`], in the format and with the compression that its extensions name.
 #[pyfunction]
 pub fn save(model: &Bound<'_, Model>, path: PathBuf, context: Context<'_>) -> Outcome<()> {
-    let text = to_text(model, &sumout::content_extension(&path), context)?;
-    Ok(model.py().detach(|| sumout::write_text(&path, &text))?)
+    let (setup, watch) = Setup::new(model, &context)?;
+    let (target, budget) = (sumout::content_extension(&path).parse()?, setup.options.budget());
+    let text = text(model.py(), setup, &watch, target)?;
+    budget.begin("writing", 0.0);
+    watch.run(model.py(), move || sumout_cli::write_text(&path, &text, || budget.check()))
 }

@@ -5,14 +5,16 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyDict, PyTuple};
+use pyo3::types::{PyByteArray, PyDict};
 use sumout::{Answer, Assignment, Marginal, Marginals, QUANTILE_LEVELS, QueryResult};
 use sumout_cli::Finding;
 
+use crate::arrays;
 use crate::errors::Outcome;
 use crate::model::Model;
-use crate::{arrays, values};
+use crate::values::Labels;
 
 #[pyclass(frozen, module = "sumout._native")]
 pub struct Report {
@@ -118,12 +120,14 @@ impl Report {
         let all = PyDict::new(py);
         let Some(found) = self.found() else { return Ok(all) };
         for (at, (variable, marginal)) in found.marginals.iter().enumerate() {
+            py.check_signals()?;
             let (name, accuracy) = (variables.name(*variable), found.accuracy.get(at));
             let own = match marginal {
                 Marginal::Discrete(shares) => {
-                    let own = discrete.call0()?.cast_into::<PyDict>()?;
+                    let (own, labels) =
+                        (discrete.call0()?.cast_into::<PyDict>()?, Labels::of(variables.domain(*variable)));
                     for (share, state) in shares.iter().zip(0..) {
-                        own.set_item(values::label(py, variables.domain(*variable), state)?, share)?;
+                        own.set_item(labels.get(py, state)?, share)?;
                     }
                     own.into_any()
                 }
@@ -142,6 +146,23 @@ impl Report {
         Ok(all)
     }
 
+    /// The probabilities or the mean of the variable at each position, one after another.
+    fn numbers<'py>(&self, positions: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyByteArray>> {
+        let variables = &self.report.variables;
+        let (mut by_position, mut numbers) = (vec![None; variables.len()], Vec::new());
+        for (variable, marginal) in self.found().iter().flat_map(|found| &found.marginals) {
+            by_position[variable.index()] = Some(marginal);
+        }
+        for variable in arrays::entries(positions)?.into_iter().map(sumout::VarId) {
+            match by_position[variable.index()] {
+                Some(Marginal::Discrete(shares)) => numbers.extend_from_slice(shares),
+                Some(Marginal::Real { mean, .. }) => numbers.push(*mean),
+                None => return Err(PyKeyError::new_err(variables.name(variable).into_owned())),
+            }
+        }
+        arrays::doubles(positions.py(), &numbers)
+    }
+
     /// The names and the states of a joint posterior's variables, and its probabilities.
     fn joint<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyDict>, Bound<'py, PyByteArray>)> {
         let (variables, axes) = (&self.report.variables, PyDict::new(py));
@@ -149,9 +170,7 @@ impl Report {
             return Ok((axes, arrays::doubles(py, &[])?));
         };
         for &target in targets {
-            let states = 0..variables.states(target).unwrap_or(0);
-            let labels = states.map(|state| values::label(py, variables.domain(target), state));
-            axes.set_item(variables.name(target), PyTuple::new(py, labels.collect::<PyResult<Vec<_>>>()?)?)?;
+            axes.set_item(variables.name(target), Labels::of(variables.domain(target)).all(py)?)?;
         }
         let shares =
             if let [(_, Marginal::Discrete(shares))] = &found.marginals[..] { &shares[..] } else { &[] };
@@ -163,7 +182,8 @@ impl Report {
         let (variables, all) = (&self.report.variables, PyDict::new(py));
         let Some(best) = self.best() else { return Ok(all) };
         for &(variable, state) in &best.states {
-            all.set_item(variables.name(variable), values::label(py, variables.domain(variable), state)?)?;
+            all.set_item(variables.name(variable), Labels::of(variables.domain(variable)).get(py, state)?)?;
+            py.check_signals()?;
         }
         best.values.iter().try_for_each(|&(real, value)| all.set_item(variables.name(real), value))?;
         Ok(all)

@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyFloat, PyList};
 use rustc_hash::FxHashMap;
 use sumout::{
-    Answer, Cases, Column, Error, Marginal, Observation, Prediction, Rational, VarId, Variables, building,
+    Answer, Budget, Cases, Column, Error, Marginal, Observation, Prediction, Rational, VarId, Variables,
+    building,
 };
 use sumout_cli::Finding;
 
@@ -36,7 +37,11 @@ enum Cells {
 }
 
 impl Table {
-    pub fn read(variables: &Variables, (columns, rows, first_row): Columns<'_>) -> Outcome<Self> {
+    pub fn read(
+        variables: &Variables,
+        (columns, rows, first_row): Columns<'_>,
+        budget: &Budget,
+    ) -> Outcome<Self> {
         let mut table = Self {
             columns: columns.iter().map(|own| VarId(own.0)).collect(),
             cells: Vec::new(),
@@ -51,22 +56,32 @@ impl Table {
                     "the table has {rows} rows, but the column of `{name}` has {found}"
                 )));
             }
-            table.cells.push(table.column(variables, VarId(variable), &cells)?);
+            table.cells.push(table.column(variables, VarId(variable), &cells, budget)?);
         }
         Ok(table)
     }
 
-    fn column(&self, variables: &Variables, variable: VarId, cells: &Bound<'_, PyList>) -> Outcome<Cells> {
+    fn column(
+        &self,
+        variables: &Variables,
+        variable: VarId,
+        cells: &Bound<'_, PyList>,
+        budget: &Budget,
+    ) -> Outcome<Cells> {
         /// A column holds few distinct objects as a rule, and each of so many is read once.
         const REMEMBERED: usize = 1 << 12;
-        let read = |row: usize, cell: &Bound<'_, PyAny>| -> Outcome<_> {
+        let check = |row: usize| -> Outcome<()> {
             if row.is_multiple_of(1 << 14) {
-                cell.py().check_signals()?;
+                cells.py().check_signals()?;
+                budget.check()?;
             }
-            Ok(values::try_cell(variables, variable, cell)?.map_err(|error| self.at_row(error, row))?)
+            Ok(())
+        };
+        let read = |row: usize, cell: &Bound<'_, PyAny>| -> Outcome<_> {
+            Ok(values::cell(variables, variable, cell)?.map_err(|error| self.at_row(error, row))?)
         };
         if variables.is_real(variable) {
-            let value = |(row, cell)| match read(row, &cell)? {
+            let value = |(row, cell)| match check(row).and_then(|()| read(row, &cell))? {
                 Some(Observation::Value(value)) => Ok(Some(value)),
                 _ => Ok(None),
             };
@@ -74,6 +89,7 @@ impl Table {
         }
         let (mut states, mut known) = (Vec::with_capacity(cells.len()), FxHashMap::default());
         for (row, cell) in cells.iter().enumerate() {
+            check(row)?;
             let key = match cell.cast_exact::<PyFloat>() {
                 Ok(number) => (true, number.value().to_bits()),
                 Err(_) => (false, cell.as_ptr().addr() as u64),
@@ -176,10 +192,10 @@ pub fn predict<'py>(
     targets: Vec<u32>,
     context: Context<'py>,
 ) -> Outcome<Scored<'py>> {
-    let (py, (setup, mut watch)) = (model.py(), Setup::new(model, &context)?);
+    let (py, (mut setup, mut watch)) = (model.py(), Setup::new(model, &context)?);
     let targets = targets.into_iter().map(|own| model.borrow().variable(own)).collect::<Outcome<Vec<_>>>()?;
+    let table = setup.table(table)?;
     let variables = &setup.model.variables;
-    let table = Table::read(variables, table)?;
     let names = targets.iter().map(|&target| sumout_cli::columns_of(variables, target)).collect();
     let width = targets.iter().map(|&target| variables.states(target).unwrap_or(2) as usize).sum();
     let observed =

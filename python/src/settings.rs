@@ -15,7 +15,7 @@ const NAMES: &str = "method, exact, rational, precision, damping, time_limit, me
 
 #[derive(Default)]
 pub struct Settings {
-    pub options: Options,
+    options: Options,
     /// True, False or a function. `None` shows progress where somebody is looking.
     progress: Option<Py<PyAny>>,
     cluster: Option<Arc<Dask>>,
@@ -71,7 +71,7 @@ impl Settings {
 
     /// The options, and what watches work that runs under them.
     pub fn start(self, encoding: Encoding) -> (Options, Watch) {
-        let watch = Watch::new(self.options.monitor.clone(), encoding, self.progress, self.cluster);
+        let watch = Watch::new(&self.options, encoding, self.progress, self.cluster);
         (self.options, watch)
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use pyo3::IntoPyObjectExt;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyFloat, PyFrozenSet, PyList, PySet, PyString};
+use pyo3::types::{PyBytes, PyDict, PyFloat, PyFrozenSet, PyList, PySet, PyString, PyTuple};
 use rustc_hash::FxHashSet;
 use sumout::{Domain, Evidence, Observation, Rational, VarId, Variables, building};
 
@@ -34,17 +34,8 @@ pub fn number(value: &Bound<'_, PyAny>) -> Outcome<Rational> {
     Ok(sumout::parse_rational(&text)?)
 }
 
-/// What one cell says of its variable; `None` if it is missing.
+/// What one cell says of its variable; `None` if it is missing. The library's error is left as it is.
 pub fn cell(
-    variables: &Variables,
-    variable: VarId,
-    value: &Bound<'_, PyAny>,
-) -> Outcome<Option<Observation>> {
-    Ok(try_cell(variables, variable, value)??)
-}
-
-/// The same, with the library's error as it is.
-pub fn try_cell(
     variables: &Variables,
     variable: VarId,
     value: &Bound<'_, PyAny>,
@@ -62,16 +53,31 @@ fn whole(label: &str) -> Option<i64> {
     label.parse().ok().filter(|number: &i64| number.to_string() == label)
 }
 
-/// A state as Python has it: a `bool`, an `int` if all states are whole numbers, and otherwise its name.
-pub fn label<'py>(py: Python<'py>, domain: &Domain, state: u32) -> PyResult<Bound<'py, PyAny>> {
-    match domain {
-        Domain::Bool => (state == 1).into_bound_py_any(py),
-        Domain::Indexed(_) => state.into_bound_py_any(py),
+/// States as Python has them: `bool`s, `int`s if all are whole numbers, and otherwise their names.
+pub struct Labels<'a> {
+    domain: &'a Domain,
+    are_whole: bool,
+}
+
+impl<'a> Labels<'a> {
+    pub fn of(domain: &'a Domain) -> Self {
         // Rows that were read with whole numbers in them should equal what is predicted for them.
-        Domain::Labelled(labels) if (0..labels.len()).all(|at| whole(&labels[at]).is_some()) => {
-            whole(&domain.label(state)).into_bound_py_any(py)
+        let are_whole = matches!(domain, Domain::Labelled(labels) if (0..labels.len()).all(|at| whole(&labels[at]).is_some()));
+        Self { domain, are_whole }
+    }
+
+    pub fn get<'py>(&self, py: Python<'py>, state: u32) -> PyResult<Bound<'py, PyAny>> {
+        match self.domain {
+            Domain::Bool => (state == 1).into_bound_py_any(py),
+            Domain::Indexed(_) => state.into_bound_py_any(py),
+            _ if self.are_whole => whole(&self.domain.label(state)).into_bound_py_any(py),
+            _ => self.domain.label(state).into_bound_py_any(py),
         }
-        _ => domain.label(state).into_bound_py_any(py),
+    }
+
+    pub fn all<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let labels = (0..self.domain.states().unwrap_or(0)).map(|state| self.get(py, state));
+        PyTuple::new(py, labels.collect::<PyResult<Vec<_>>>()?)
     }
 }
 
@@ -159,7 +165,7 @@ fn observation(
     let is_list =
         !value.is_instance_of::<PyString>() && !value.is_instance_of::<PyBytes>() && value.len().is_ok();
     let Some(count) = variables.states(variable).filter(|_| is_list) else {
-        return cell(variables, variable, value);
+        return Ok(cell(variables, variable, value)??);
     };
     let mut weights = vec![0.0; count as usize];
     if let Some(items) = value.getattr_opt("keys")? {

@@ -11,7 +11,7 @@ use std::{panic, thread};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
-use sumout::{Encoding, Error, Monitor, Progress};
+use sumout::{Encoding, Error, Monitor, Options, Progress};
 
 use crate::cluster::Dask;
 use crate::errors::{Failure, Outcome};
@@ -36,22 +36,18 @@ pub struct Watch {
     cluster: Option<Arc<Dask>>,
     /// For work that counts its own rows: its phase, those done, and all of them.
     counted: Option<(&'static str, Arc<AtomicU64>, u64)>,
-    grace: Duration,
+    time_limit: Option<Duration>,
 }
 
 impl Watch {
     pub fn new(
-        monitor: Arc<Monitor>,
+        options: &Options,
         encoding: Encoding,
         progress: Option<Py<PyAny>>,
         cluster: Option<Arc<Dask>>,
     ) -> Self {
-        Self { monitor, encoding, progress, cluster, counted: None, grace: GRACE }
-    }
-
-    /// For work that may check no budget, and so is not waited for.
-    pub fn unchecked(self, phase: &'static str) -> Self {
-        Self { counted: Some((phase, Arc::default(), 1)), grace: Duration::ZERO, ..self }
+        let (monitor, time_limit) = (options.monitor.clone(), Some(options.time_limit));
+        Self { monitor, encoding, progress, cluster, counted: None, time_limit }
     }
 
     /// Shows the share of `total` that the work adds to the counter, in place of its own phases.
@@ -60,7 +56,7 @@ impl Watch {
     }
 
     pub fn run<T: Send + 'static>(
-        self,
+        &self,
         py: Python<'_>,
         work: impl FnOnce() -> sumout::Result<T> + Send + 'static,
     ) -> Outcome<T> {
@@ -69,12 +65,30 @@ impl Watch {
 
     /// After Ctrl-C, the exception holds `present` of the best so far, if there is one.
     pub fn run_anytime<T: Send + 'static>(
-        self,
+        &self,
         py: Python<'_>,
         work: impl FnOnce() -> sumout::Result<T> + Send + 'static,
         present: impl FnOnce(T) -> Outcome<Py<PyAny>>,
     ) -> Outcome<T> {
-        let (result, stop) = self.wait(py, work)?;
+        self.outcome(py, self.wait(py, None, work)?, present)
+    }
+
+    /// For work that may check no budget. At Ctrl-C or the time limit it is not waited for, so it must change nothing.
+    pub fn run_unchecked<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        phase: &'static str,
+        work: impl FnOnce() -> sumout::Result<T> + Send + 'static,
+    ) -> Outcome<T> {
+        self.outcome(py, self.wait(py, Some(phase), work)?, |_| Ok(py.None()))
+    }
+
+    fn outcome<T>(
+        &self,
+        py: Python<'_>,
+        (result, stop): (Option<sumout::Result<T>>, Option<PyErr>),
+        present: impl FnOnce(T) -> Outcome<Py<PyAny>>,
+    ) -> Outcome<T> {
         match (result, stop.or_else(|| self.cluster.as_ref()?.take_error())) {
             (Some(result), None) => Ok(result?),
             (result, Some(stop)) if stop.is_instance_of::<PyKeyboardInterrupt>(py) => {
@@ -89,10 +103,12 @@ impl Watch {
         }
     }
 
-    /// The result, unless the work was left; and the exception that stopped it, if one did.
+    /// The result, unless the work was left; and the exception that stopped it, if one did. `unchecked` is the
+    /// phase of work that does not stop by itself.
     fn wait<T: Send + 'static>(
         &self,
         py: Python<'_>,
+        unchecked: Option<&'static str>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Outcome<(Option<T>, Option<PyErr>)> {
         let (started, (sender, mut receiver)) = (Instant::now(), mpsc::sync_channel(1));
@@ -110,8 +126,18 @@ impl Watch {
                 },
                 Err(RecvTimeoutError::Timeout) => {}
             }
+            if let Some(phase) =
+                unchecked.filter(|_| self.time_limit.is_some_and(|limit| started.elapsed() > limit))
+            {
+                self.monitor.interrupt();
+                let error = Error::OutOfBudget(format!("the time limit ran out while {phase}"));
+                stop = Some((Failure::from(error).into(), Instant::now()));
+                break None;
+            }
             let is_due = stop.is_none() && started.elapsed() > QUIET;
-            match py.check_signals().and_then(|()| if is_due { self.show(py, &mut display) } else { Ok(()) })
+            match py
+                .check_signals()
+                .and_then(|()| if is_due { self.show(py, unchecked, &mut display) } else { Ok(()) })
             {
                 Err(_) if stop.is_some() => break None,
                 Err(error) => {
@@ -120,7 +146,7 @@ impl Watch {
                 }
                 Ok(()) => {}
             }
-            if stop.as_ref().is_some_and(|(_, since)| since.elapsed() >= self.grace) {
+            if stop.as_ref().is_some_and(|(_, since)| unchecked.is_some() || since.elapsed() >= GRACE) {
                 break None;
             }
         };
@@ -128,7 +154,12 @@ impl Watch {
         Ok((result, stop.map(|(error, _)| error)))
     }
 
-    fn show<'py>(&self, py: Python<'py>, display: &mut Option<Bound<'py, PyAny>>) -> PyResult<()> {
+    fn show<'py>(
+        &self,
+        py: Python<'py>,
+        unchecked: Option<&'static str>,
+        display: &mut Option<Bound<'py, PyAny>>,
+    ) -> PyResult<()> {
         let display = match display {
             Some(display) => display,
             None => {
@@ -139,7 +170,9 @@ impl Watch {
             Some((phase, done, total)) => {
                 Progress { phase, fraction: done.load(Relaxed) as f64 / (*total).max(1) as f64 }
             }
-            None => self.monitor.progress(),
+            None => {
+                unchecked.map_or_else(|| self.monitor.progress(), |phase| Progress { phase, fraction: 0.0 })
+            }
         };
         let standing = self.monitor.scores().map(|scores| sumout_cli::standing(scores, self.encoding));
         let phase = if phase.is_empty() { "planning" } else { phase };

@@ -17,10 +17,10 @@ from sumout._core import Columns, Context, Scored
 from sumout._frames import library
 from sumout._progress import Display
 from sumout.errors import OutOfBudgetError
+from sumout.options import DEFAULT_TIME_LIMIT_S
 
 TICK_S = 0.05
 QUIET_S = 0.5
-TIME_LIMIT_S = 300
 
 # More tasks even out the load and lose less with a worker. Each reads the job again, or compiles the model.
 SLICE_TASKS_PER_THREAD = 16
@@ -124,7 +124,7 @@ class Workers:
         with contextlib.closing(tasks), contextlib.closing(Display(options.get("progress"))) as display:
             while len(tasks.done) < len(tasks.sizes):
                 done, elapsed = tasks.wait(), time.monotonic() - started
-                if elapsed > (options.get("time_limit") or TIME_LIMIT_S) and done < rows:
+                if elapsed > (options.get("time_limit") or DEFAULT_TIME_LIMIT_S) and done < rows:
                     raise OutOfBudgetError(f"the time limit ran out with {done} of {rows} rows scored")
                 if elapsed > QUIET_S:
                     display.show("scoring", done / max(rows, 1))

@@ -6,6 +6,7 @@ variables as a file's are. None, NaN and NA are missing, and are summed out.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
@@ -13,8 +14,8 @@ from sumout import _native
 from sumout._core import Core, is_single
 from sumout._frames import Frame
 from sumout.draws import Draws
-from sumout.errors import InvalidInputError
-from sumout.options import Evidence, Given, Name, Options, Targets
+from sumout.errors import InvalidInputError, OutOfBudgetError
+from sumout.options import DEFAULT_TIME_LIMIT_S, Evidence, Given, Name, Options, Targets
 from sumout.predictions import Predictions, Table
 
 if TYPE_CHECKING:
@@ -106,14 +107,23 @@ class Estimator(Core):
     def draws(self, count: int, *, chains: int = 1, **options: Unpack[Conditions]) -> Draws:
         """`count` draws from the posterior in each of some independent runs, with their guarantee.
 
-        The runs have consecutive seeds, from `seed` times `chains`.
+        The runs have consecutive seeds, from `seed` times `chains`, and share the time limit.
         """
         if count < 0 or chains < 1:
             raise InvalidInputError(f"cannot take {count} draws in each of {chains} chains")
         evidence, given, _ = self._context(options.pop("evidence", None), options.pop("given", None), options)
         first = (options.get("seed") or 0) * chains
-        contexts = [(evidence, given, {**options, "seed": first + chain}) for chain in range(chains)]
-        return Draws(self._native, [_native.sample(self._native, count, context) for context in contexts])
+        runs, started = [], time.monotonic()
+        limit = options.get("time_limit")
+        for chain in range(chains):
+            own: dict[str, Any] = {**options, "seed": first + chain}
+            if chain:
+                left = float(limit or DEFAULT_TIME_LIMIT_S) - (time.monotonic() - started)
+                if left <= 0:
+                    raise OutOfBudgetError(f"the time limit ran out after {chain} of {chains} chains")
+                own["time_limit"] = left
+            runs.append(_native.sample(self._native, count, (evidence, given, own)))
+        return Draws(self._native, runs)
 
     @overload
     def sample(

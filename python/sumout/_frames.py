@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Sized
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -97,8 +98,12 @@ class Frame:
     def rows(self) -> int:
         return len(self.cells(0)) if self.data else 0
 
+    @cached_property
+    def _listed_columns(self) -> list[Any]:
+        return list(self.data.values())
+
     def cells(self, at: int) -> list[object]:
-        return list(list(self.data.values())[at])
+        return list(self._listed_columns[at])
 
     def check(self, at: int, states: Sequence[State]) -> None:
         """Warns if a state may have been read as missing."""

@@ -87,6 +87,10 @@ class Answer:
             raise UnsupportedError("only a question's answer has a result file, and not once it is pickled")
         self._report.save(path)
 
+    def _shares_positions(self, variables: Array) -> bool:
+        """Another model may have the same names at other positions, and a pickled answer has only names."""
+        return "_report" in vars(self) and bool(self._report.is_of(variables._model._native))
+
     def __str__(self) -> str:
         return self._table
 
@@ -222,21 +226,18 @@ class Assignment(Answer, Mapping[str, State | float]):
         """The values of an array of reals, or the numbers of the states of other variables, in its shape."""
         import numpy as np
 
-        model, report = variables._model._native, vars(self).get("_report")
+        model = variables._model._native
         values: NDArray[np.float64]
-        if report is not None and report.is_of(model):
-            values = np.frombuffer(report.point())[variables._positions]
+        if self._shares_positions(variables):
+            values = np.frombuffer(self._report.point())[variables._positions]
         else:
-            # Another model may have the same names at other positions.
             positions = variables._positions.ravel().tolist()
             found = ((model.states(own), self[model.name(own)]) for own in positions)
             numbers = [states.index(value) if states else value for states, value in found]
             values = np.array(numbers, float).reshape(variables.shape)
         if np.isnan(values).any():
             raise KeyError("some of these variables were summed out")
-        first = variables._positions.ravel()[:1].tolist()
-        is_real = any(model.states(own) is None for own in first)
-        return values if is_real else values.astype(int)
+        return values if variables._are_reals else values.astype(int)
 
 
 class Ranking(Several[Assignment]):

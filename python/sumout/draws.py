@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sumout import _native
 from sumout._frames import Coded, Frame, Pandas, Polars, library
 from sumout.answers import Answer
+from sumout.errors import _warn
 from sumout.variables import State
 
 if TYPE_CHECKING:
@@ -49,7 +50,8 @@ class Draws(Answer):
     def to_arviz(self) -> Any:
         """The `posterior` group of an `InferenceData`, or of a `DataTree` from ArviZ 1 on.
 
-        A discrete variable has the numbers of its states, and their names in its attribute `states`.
+        A discrete variable has the numbers of its states, and their names in its attribute `states`. ArviZ
+        keeps the names `chain` and `draw` for its axes, so a variable of such a name gets a `_` after it.
         """
         arviz, xarray = library("arviz"), library("xarray")
 
@@ -59,8 +61,17 @@ class Draws(Answer):
             attributes = {"states": list(map(str, states))} if states else {}
             return ("chain", "draw"), values.reshape(self.chains, self._fields["samples"]), attributes
 
+        def free(name: str) -> str:
+            if name not in ("chain", "draw"):
+                return name
+            renamed = name
+            while renamed in self._columns:
+                renamed += "_"
+            _warn(f"`{name}` is an axis in ArviZ, so the variable of that name is `{renamed}` there")
+            return renamed
+
         posterior = xarray.Dataset(
-            {name: array(column) for name, column in self._columns.items()},
+            {free(name): array(column) for name, column in self._columns.items()},
             {"chain": range(self.chains), "draw": range(self._fields["samples"])},
             {"inference_library": "sumout", "guarantee": self.guarantee, "method": self.method},
         )

@@ -7,6 +7,7 @@ shallow.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat, TypeAlias, TypeVar, overload
@@ -144,19 +145,19 @@ class Term(Expression):
         return _call("abs", [self])
 
     def __lt__(self, other: TermLike) -> Formula:
-        return _infix(Formula, "<", self, term(self._model, other))
+        return _compare("<", self, other)
 
     def __le__(self, other: TermLike) -> Formula:
-        return _infix(Formula, "<=", self, term(self._model, other))
+        return _compare("<=", self, other)
 
     def __gt__(self, other: TermLike) -> Formula:
-        return _infix(Formula, ">", self, term(self._model, other))
+        return _compare(">", self, other)
 
     def __ge__(self, other: TermLike) -> Formula:
-        return _infix(Formula, ">=", self, term(self._model, other))
+        return _compare(">=", self, other)
 
     def __eq__(self, other: TermLike) -> Formula:  # type: ignore[override]
-        return _infix(Formula, "==", self, term(self._model, other))
+        return _compare("==", self, other)
 
     def __ne__(self, other: TermLike) -> Formula:  # type: ignore[override]
         return ~(self == other)
@@ -231,6 +232,21 @@ def _infix(kind: type[Kind], operator: str, left: Expression, right: Expression)
     return _apply(kind, operator, [left, right], text, level)
 
 
+def _is_infinity(value: object, sign: int) -> bool:
+    return isinstance(value, Number) and value == sign * math.inf  # type: ignore[comparison-overlap]
+
+
+def _compare(operator: str, left: Term, right: object) -> Formula:
+    """Terms are finite, so a comparison with an infinity is always true or always false."""
+    for sign, holding in ((1, ("<", "<=")), (-1, (">", ">="))):
+        if _is_infinity(right, sign):
+            truth = formula(left._model, operator in holding)._number
+            return Formula(
+                left._model, truth, f"{left._within(COMPARISON + 1)} {operator} {right}", COMPARISON
+            )
+    return _infix(Formula, operator, left, term(left._model, right))
+
+
 def _extend(kind: type[Kind], operator: str, left: Kind, right: Kind, tail: str = "") -> Kind:
     level, last = LEVELS[operator], right._number
     run, operands, length = left._run
@@ -270,12 +286,12 @@ def normal(value: TermLike, mean: TermLike, deviation: TermLike) -> Term:
 
 def minimum(*terms: TermLike) -> Term:
     """The least of some terms."""
-    return _call("min", list(terms))
+    return _call("min", [own for own in terms if not _is_infinity(own, 1)])
 
 
 def maximum(*terms: TermLike) -> Term:
     """The greatest of some terms."""
-    return _call("max", list(terms))
+    return _call("max", [own for own in terms if not _is_infinity(own, -1)])
 
 
 @overload

@@ -139,6 +139,9 @@ class ByVariable(Answer, Mapping[str, Probabilities | Density]):
         """The means of an array of reals, in its shape; or the probabilities, with an axis of states."""
         import numpy as np
 
+        if self._shares_positions(variables) and variables._positions.size:
+            numbers = np.frombuffer(self._report.numbers(variables._positions.ravel()))
+            return numbers.reshape(variables.shape if variables._are_reals else (*variables.shape, -1))
         found = (self[name] for name in variables._variable_names)
         values = np.array([own.mean if isinstance(own, Density) else list(own.values()) for own in found])
         return values.reshape(variables.shape + values.shape[1:])

@@ -21,6 +21,9 @@ Evidence: TypeAlias = Mapping[Any, Any] | FilePath
 Given: TypeAlias = Formula | str | Iterable[Formula | str]
 
 
+DEFAULT_TIME_LIMIT_S = 300
+
+
 class Options(TypedDict, total=False):
     """How a question is answered. None is the default of any of them."""
 

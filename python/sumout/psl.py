@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, Unpack
 
 from sumout import _native
@@ -31,19 +32,38 @@ class Program:
     def __init__(self, rules: str | Iterable[str] = ()) -> None:
         self._native = _native.Project()
         self._targets: dict[str, list[Frame]] = {}
+        # A pickle holds the file that was loaded and the changes since, and makes them again.
+        self._path: Path | None = None
+        self._changes: list[tuple[str, tuple[object, ...]]] = []
         self.rules(rules)
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
         """Reads a runtime config, or the `.psl` file of a pair with a `.data` file."""
         program = cls()
-        program._native = _native.Project.load(path)
+        # The data are read at each run, perhaps from another working directory.
+        program._path = Path(path).absolute()
+        program._native = _native.Project.load(program._path)
         return program
+
+    def _change(self, method: str, *arguments: object) -> None:
+        getattr(self._native, method)(*arguments)
+        self._changes.append((method, arguments))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        targets = {name: list(frames) for name, frames in state["_targets"].items()}
+        vars(self).update(state, _targets=targets, _changes=[])
+        self._native = _native.Project.load(self._path) if self._path else _native.Project()
+        for method, arguments in state["_changes"]:
+            self._change(method, *arguments)
 
     def rules(self, rules: str | Iterable[str], *, phase: Phase | None = None) -> None:
         """Adds rules: a text with any number of them, or a list."""
         for text in [rules] if isinstance(rules, str) else rules:
-            self._native.add_rules(text, phase)
+            self._change("add_rules", text, phase)
 
     def predicate(self, name: str, arguments: int | Iterable[str], *, open: bool = False) -> None:
         """Declares a predicate by its arity, or by PSL's names of its types. Its data, if any, come after.
@@ -51,7 +71,9 @@ class Program:
         One that is `open` does not take its unlisted atoms for 0, even though it has no targets.
         """
         types = [] if isinstance(arguments, int) else list(arguments)
-        self._native.add_predicate(name, arguments if isinstance(arguments, int) else len(types), types, open)
+        self._change(
+            "add_predicate", name, arguments if isinstance(arguments, int) else len(types), types, open
+        )
 
     def observe(
         self, name: str, data: object, *, value: str | None = None, phase: Phase | None = None
@@ -79,16 +101,16 @@ class Program:
         is_value = [own == value if value else own.strip().lower() == "value" for own in names]
         arguments = [frame.cells(at) for at, own in enumerate(is_value) if not own]
         values = frame.cells(is_value.index(True)) if any(is_value) and role != "targets" else None
-        self._native.add_rows(name, role, phase, arguments, values)
+        self._change("add_rows", name, role, phase, arguments, values)
         return frame
 
     def evaluate(self, name: str, evaluator: str) -> None:
         """Has `run` score a predicate's targets by one of PSL's evaluators, such as `AUCEvaluator`."""
-        self._native.add_evaluation(name, evaluator)
+        self._change("add_evaluation", name, evaluator)
 
     def option(self, name: str, value: str | float) -> None:
         """Sets one of PSL's options."""
-        self._native.set_option(name, str(value).lower() if isinstance(value, bool) else str(value))
+        self._change("set_option", name, str(value).lower() if isinstance(value, bool) else str(value))
 
     def ground(self, phase: Phase = "infer", **options: Unpack[Options]) -> Model:
         """The model of one split, with the weights as written. Its atoms are named like `FRIEND(a,b)`."""

@@ -137,6 +137,10 @@ class Array:
     def _variable_names(self) -> list[str]:
         return list(map(self._model._native.name, self._positions.ravel().tolist()))
 
+    @property
+    def _are_reals(self) -> bool:
+        return any(self._model._native.states(first) is None for first in self._positions.flat[:1].tolist())
+
     def __len__(self) -> int:
         return len(self._positions)
 

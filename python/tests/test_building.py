@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+from contextlib import nullcontext
 from fractions import Fraction
 
 import numpy as np
@@ -204,3 +205,36 @@ def test_an_assignment_finds_an_array_by_its_names():
     model.tables([ours], [[3, 1], [1, 3], [3, 1]])
     for best in [model.map(), pickle.loads(pickle.dumps(model.map())), model.top(1)[0]]:
         assert best.array(ours).tolist() == best.array(theirs).tolist() == [0, 1, 0]
+
+
+def test_comparisons_with_infinity_are_settled():
+    model = sumout.Model()
+    x = model.real("x", 0, 1)
+    asked = [x < math.inf, -np.inf <= x, x != math.inf, x >= math.inf, x < -math.inf, x == -math.inf]
+    assert [own.rational for own in model.prob(asked)] == [1, 1, 1, 0, 0, 0]
+    assert model.expect(sumout.maximum(-math.inf, sumout.minimum(x, math.inf))).value == 0.5
+
+
+def test_a_cycle_is_refused_exactly_when_the_child_is_an_ancestor():
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        model, above = sumout.Model(), np.zeros((8, 8), bool)
+        nodes = model.array("n", 8, 2)
+        for child in random.permutation(8):
+            parents = random.choice(np.delete(np.arange(8), child), 2, replace=False)
+            is_cycle = np.linalg.matrix_power(above | np.eye(8, dtype=bool), 8)[parents, child].any()
+            with pytest.raises(sumout.InvalidInputError, match="cycle") if is_cycle else nullcontext():
+                model.conditional(nodes[child], nodes[parents], np.full((2, 2, 2), 0.5))
+                above[child, parents] = True
+
+
+def test_an_array_of_marginals_agrees_with_each_one():
+    model = sumout.Model()
+    cells, reals = model.array("c", (2, 2), 3), model.reals("x", 2, 0, 1)
+    model.tables([cells], np.arange(12).reshape(2, 2, 3))
+    model.weight(reals[1])
+    answer = model.marginals([reals, cells[1]])
+    assert answer.array(cells[1, ::-1]) == pytest.approx(np.array([[9, 10, 11], [6, 7, 8]]) / [[30], [21]])
+    assert answer.array(reals) == pytest.approx([1 / 2, 2 / 3])
+    with pytest.raises(KeyError, match="0,0"):
+        answer.array(cells)

@@ -4,6 +4,7 @@ import os
 import signal
 from pathlib import Path
 
+import dask
 import pytest
 from conftest import spin_glass
 from distributed import Client, LocalCluster, WorkerPlugin
@@ -16,7 +17,13 @@ NARROW = {"memory_limit": "300kB"}
 @pytest.fixture(scope="module")
 def client():
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": 50}
-    with LocalCluster(n_workers=2, processes=True, **settings) as cluster, Client(cluster) as client:
+    # On a busy machine, a worker that was killed may take long to come back.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "120s"})
+    with (
+        patience,
+        LocalCluster(n_workers=2, processes=True, **settings) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 

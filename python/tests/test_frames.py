@@ -200,3 +200,10 @@ def test_states_that_are_whole_numbers_come_back_as_numbers():
     posterior = model.marginals("grade", {"good": True})["grade"]
     assert posterior[3] == posterior["3"] == pytest.approx(4 / 7)
     assert model.map({"good": True})["grade"] == 3
+
+
+def test_arviz_keeps_a_variable_that_has_the_name_of_an_axis():
+    draws = sumout.parse("bool draw, draw_\nrequire draw and not draw_").draws(3, chains=2)
+    with pytest.warns(sumout.SumoutWarning, match="`draw__`"):
+        posterior = draws.to_arviz().posterior
+    assert (posterior["draw__"].sum(), posterior["draw_"].sum()) == (6, 0)

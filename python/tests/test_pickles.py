@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
+from conftest import EXAMPLES
 from pytest import approx
 
 import sumout
@@ -60,3 +61,18 @@ def test_answers_and_errors_pickle(bakery, triangle):
     )
     assert draws.to_pandas().equals(asked[4].to_pandas())
     assert pickle.loads(pickle.dumps(sumout.TooWideError("wide", 3, 2, 1))).width == 3
+
+
+def test_a_program_pickles_and_copies(monkeypatch, tmp_path):
+    program = sumout.Program(["3: Seen(A) -> Smokes(A) ^2"])
+    program.observe("Seen", {"who": ["ann"], "value": [0.8]})
+    program.target("Smokes", {"who": ["ann"]})
+    for again in (pickle.loads(pickle.dumps(program)), copy.copy(program)):
+        again.rules("1: !Smokes(A) ^2")
+        assert copy.deepcopy(again).run()["Smokes"]["map"] == approx([0.6], abs=1e-3)
+    assert program.run().energy == approx(0, abs=1e-6)
+
+    monkeypatch.chdir(EXAMPLES)
+    loaded = sumout.Program.load("reviews.yaml")
+    monkeypatch.chdir(tmp_path)
+    assert pickle.loads(pickle.dumps(loaded)).run(learn=False).energy == loaded.run(learn=False).energy

@@ -1,6 +1,7 @@
 """Long work: the interpreter lock, Ctrl-C, progress, threads and forks."""
 
 import multiprocessing
+import os
 import signal
 import sys
 import threading
@@ -62,3 +63,18 @@ def test_a_forked_child_has_threads_of_its_own(triangle):
     here = triangle.partition()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(triangle.partition).get(30).rational == here.rational
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no named pipes")
+def test_the_time_limit_stops_a_read_that_never_ends(tmp_path):
+    os.mkfifo(tmp_path / "pipe.uai")
+    with pytest.raises(sumout.OutOfBudgetError, match="while reading"):
+        sumout.load(tmp_path / "pipe.uai", time_limit=0.1)
+    (tmp_path / "pipe.uai").write_text("")
+
+
+def test_a_save_that_is_stopped_leaves_the_old_file(bakery, tmp_path):
+    (tmp_path / "net.bif").write_text("old")
+    with pytest.raises(sumout.OutOfBudgetError):
+        bakery.save(tmp_path / "net.bif", time_limit=1e-9)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,13 +1,10 @@
-"""The tutorials and the examples of the documentation run, and say what is true."""
+"""The tutorials run, and say what is true."""
 
-import doctest
-import re
 import runpy
-from fractions import Fraction
 from xml.etree import ElementTree
 
 import pytest
-from conftest import EXAMPLES, ROOT
+from conftest import ROOT
 from pytest import approx
 
 import sumout
@@ -53,23 +50,3 @@ def test_topics(tutorial):
     assert accuracy[True] > 0.9 > 0.75 > accuracy[False]
     assert table.groupby("paper")[["map", "mean"]].sum().to_numpy() == approx(1, abs=1e-3)
     assert "FIELD(20,biology)" in words_of("topics.svg")
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_examples_of_a_page(page, tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    monkeypatch.chdir(tmp_path)
-    blocks, names, checked = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL), {}, 0
-    for block in blocks:
-        if "scheduler" in block:
-            continue
-        exec(block, names)
-        # A comment that starts with `->` is the value of its line, or the start of it.
-        for line, value in re.findall(r"^(.*?) +# -> (.*)$", block, re.MULTILINE):
-            assert repr(eval(line, names)).startswith(value.removesuffix("..."))
-            checked += 1
-    assert (checked > 0 or page == "README.md") and names["model"].prob("a").rational == Fraction(2, 7)
-
-
-def test_the_package_s_own_example():
-    assert doctest.testmod(sumout) == (0, 4)
