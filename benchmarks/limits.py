@@ -211,7 +211,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--megabytes", nargs="*", type=float, default=[5, 50], help="of the files within; default: 5 50")
     add("--only", default="", metavar="RE", help="the cases whose names, such as past/deep.xml, match")
-    add("--memory", type=int, default=2000, metavar="MB", help="of address space; default: 2000")
+    add("--memory", type=int, default=4000, metavar="MB", help="of address space; default: 4000")
     add("--time-limit", type=int, default=30, help="seconds for one run; default: 30")
     return parse(parser)
 

@@ -31,6 +31,24 @@ fn a_target_on_both_sides_of_an_arithmetic_rule_is_kept() {
     assert_forms("9: X(A) - X(B) >= 0.9", "X a?", &["0.9"]);
 }
 
+/// The first count is that of the terms that PSL 2.4 optimises. The second is of those that it drops, though they can
+/// be violated.
+#[test]
+fn where_a_target_cancels_the_count_is_psls_and_what_it_drops() {
+    for (rule, terms, dropped) in [
+        ("1: X(A) - X(B) <= 0", 6, 0),
+        ("1: X(A) - X(B) = 0", 12, 0),
+        ("X(A) - X(B) <= 0 .", 9, 0),
+        ("X(A) - X(B) = 0 .", 9, 0),
+        ("1: X(A) - X(B) + P(A) <= 0.9", 4, 0),
+        ("1: X(A) - X(B) + P(A) <= 0.7", 4, 1),
+        ("1: X(A) - X(B) >= 0.5", 6, 3),
+    ] {
+        let grounding = ground(project(rule, "P a=0.8, P b=0.6, X a?, X b?, X c?")).unwrap();
+        assert_eq!(grounding.ground_rules(), terms + dropped, "{rule}");
+    }
+}
+
 #[test]
 fn a_repeated_rule_counts_again() {
     let grounding = assert_forms("1: H(A) -> X(A)  3: !H(A) | X(A)", "H a, X a?", &["1 -1 X(a)"; 2]);
