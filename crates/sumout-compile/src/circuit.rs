@@ -309,8 +309,13 @@ impl Circuit {
 
 /// Names for a message: all of a few variables, or the first of many.
 pub fn list_names(variables: &Variables, listed: &[VarId]) -> String {
+    list_quoted(listed.iter().map(|&id| variables.name(id)))
+}
+
+/// Any names for a message: all of a few, or the first of many.
+pub fn list_quoted(names: impl ExactSizeIterator<Item = impl std::fmt::Display>) -> String {
     const SHOWN: usize = 12;
-    let names: Vec<_> = listed.iter().take(SHOWN).map(|&id| format!("`{}`", variables.name(id))).collect();
-    let names = names.join(", ");
-    if listed.len() > SHOWN { format!("{names} and {} more", listed.len() - SHOWN) } else { names }
+    let more = names.len().saturating_sub(SHOWN);
+    let shown = names.take(SHOWN).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
 }

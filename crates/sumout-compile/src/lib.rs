@@ -20,7 +20,7 @@ mod sum_out;
 mod summands;
 mod tabulation;
 
-pub use circuit::{Circuit, Gate, GateId, Operands, list_names};
+pub use circuit::{Circuit, Gate, GateId, Operands, list_names, list_quoted};
 pub use components::DisjointSets;
 pub use equalities::{Affine, Literal, Substitution, variables_in, with_new_operands};
 pub use evaluation::{Evaluator, Lanes, Numerics, Ranges, settled};

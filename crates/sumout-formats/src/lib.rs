@@ -54,6 +54,7 @@ pub use network::is_bayesian_network;
 pub use observation::parse_observation;
 pub use rules::lower_rules;
 pub use snapshot::{restore, snapshot};
+pub use terms::as_normal;
 pub use tokens::MAX_STATES;
 pub use uai_result::UaiResult;
 

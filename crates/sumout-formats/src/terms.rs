@@ -260,7 +260,8 @@ pub(crate) fn as_call(store: &Expressions, term: ExprId) -> Option<(&'static str
         .then(|| ("abs", vec![high]))
 }
 
-fn as_normal(store: &Expressions, term: ExprId) -> Option<[ExprId; 3]> {
+/// The value, the mean and the deviation, if a term is what `normal` makes.
+pub fn as_normal(store: &Expressions, term: ExprId) -> Option<[ExprId; 3]> {
     let Node::Product(&[scale, exponential]) = store.node(term) else { return None };
     let (Node::Power(deviation, -1), Node::Exp(exponent)) = (store.node(scale), store.node(exponential))
     else {

@@ -4,12 +4,15 @@ use std::hash::{Hash, Hasher};
 
 use hashbrown::HashTable;
 use rustc_hash::FxHasher;
-use sumout_model::{Forms, Ragged, VarId};
+use sumout_model::{Budget, Bytes, Error, Forms, Ragged, Result, VarId};
 
 use crate::field::{range, terms};
 use crate::line::Line;
 use crate::loss::Loss;
 use crate::split::Split;
+
+/// The bytes that a block, its hull and its chains take for a form.
+pub(crate) const FORM_BYTES: f64 = 300.0;
 
 /// The energy `Σ loss(row)` on a box.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,6 +38,18 @@ impl Split<'_> {
         let mut reals: Vec<_> = components.iter().flat_map(|&own| &self.reals[own]).copied().collect();
         reals.sort_unstable();
         reals
+    }
+
+    /// Fails if the chains of some components would not fit in memory together.
+    pub fn check_room(&self, components: impl Iterator<Item = usize>, budget: &Budget) -> Result<()> {
+        let forms: usize = components.map(|own| self.grounds[own].len()).sum();
+        let (needed, limit) = (Bytes(FORM_BYTES * forms as f64), budget.memory);
+        if needed > limit {
+            return Err(Error::OutOfBudget(format!(
+                "integrating over {forms} ground rules needs {needed} of memory, but the limit is {limit}"
+            )));
+        }
+        budget.check()
     }
 
     /// Some components as one block, over [`Self::reals_of`]. `note` is told where each form went.
@@ -107,6 +122,22 @@ impl Block {
     pub fn push(&mut self, terms: &[(VarId, f64)], constant: f64, loss: Loss) {
         self.rows.push(terms, constant);
         self.losses.push(loss);
+    }
+
+    /// The same box, with the rows to which `loss` gives one.
+    pub fn selection(&self, loss: impl Fn(usize) -> Option<Loss>) -> Self {
+        let mut part =
+            Self { bounds: self.bounds.clone(), magnification: self.magnification, ..Self::default() };
+        for (row, loss) in self.rows.iter().enumerate().filter_map(|(at, row)| Some((row, loss(at)?))) {
+            part.push(&terms(row).collect::<Vec<_>>(), row.constant, loss);
+        }
+        part
+    }
+
+    /// Leaves only the walls, and returns the losses as they were.
+    pub fn take_losses(&mut self) -> Vec<Loss> {
+        let walls = self.losses.iter().map(Loss::walls).collect();
+        std::mem::replace(&mut self.losses, walls)
     }
 
     /// For each real, its rows and its coefficients in them.

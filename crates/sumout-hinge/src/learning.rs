@@ -28,6 +28,9 @@ const WARM_UP: usize = 24;
 /// A ground rule that the truth misses by less than this is satisfied: its values are rounded.
 const VIOLATED: f64 = 1e-6;
 
+/// A hard rule that it misses by no more than this is not worth reporting, since files give few decimals.
+const BROKEN: f64 = 0.005;
+
 /// The gradient of the log-likelihood and of the conjugate prior, for [`sumout_learn::ascend`].
 pub struct Training<'a> {
     /// Under the model, and with the true values filled in.
@@ -84,12 +87,14 @@ impl<'a> Training<'a> {
             return Err(Error::Unsupported(reason.to_owned()));
         }
         // The constraints do not depend on the weights, so one that the truth settles says nothing about them.
-        let mut broken = clamped.constraints();
-        broken.retain(|&ground| {
+        let miss = |ground: Ground| {
             let [least, most] = range(clamped.form(ground), &clamped.bounds);
-            least > ROUNDING || (clamped.is_equality(ground) && most < -ROUNDING)
-        });
-        for &Ground { rule, form } in &broken {
+            (ground, if clamped.is_equality(ground) { least.max(-most) } else { least })
+        };
+        let missed: Vec<_> =
+            clamped.constraints().into_iter().map(miss).filter(|own| own.1 > ROUNDING).collect();
+        let broken = missed.iter().filter(|own| own.1 > BROKEN).map(|own| own.0).collect();
+        for &(Ground { rule, form }, _) in &missed {
             let source = &mut clamped.sources[rule as usize];
             source.losses.resize(source.forms.len(), source.losses[0]);
             source.losses[form as usize] = Loss::ZERO;
@@ -124,7 +129,7 @@ impl<'a> Training<'a> {
         let gain = QueryResult { query, value, rational: None, std_error: None };
         let mut answer = Answer::exact(gain, Method::Quadrature, Seconds::default());
         if !paths.is_empty() {
-            let ratio = integrate(&mut paths, precision, self.budget)?;
+            let ratio = integrate(&mut paths, precision, 0.0, self.budget)?;
             (answer.value.value, answer.value.std_error) = (value + ratio.log, Some(ratio.error));
             ratio.label(&mut answer);
         }
@@ -186,6 +191,7 @@ fn typical_violations(clamped: &Field<'_>) -> Vec<f64> {
 impl Ensemble {
     fn new(field: &Field<'_>, key: usize, budget: &Budget) -> Result<Self> {
         let (split, model) = (Split::new(field, budget)?, field.model);
+        split.check_room(0..split.len(), budget)?;
         let parameter = |rule: u32| match model.rules[rule as usize].kind {
             RuleKind::Soft { parameter, .. } => Some(parameter as usize),
             RuleKind::AtMost | RuleKind::Equal => None,

@@ -3,6 +3,8 @@
 //! They serve for rows that miss only a few discrete cells, and for the conditionals of a pseudo-likelihood. A pass
 //! is then a softmax for each list.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 use sumout_model::{Budget, Error, Ragged, Result};
 
@@ -68,6 +70,32 @@ impl Choices {
         tally: &mut Tally,
         logs: &mut Vec<f64>,
     ) {
+        let (candidates, top, total) = self.weigh(list, natural, logs);
+        tally.log += times * (top + total.ln());
+        for (at, weight) in candidates.zip(&*logs) {
+            self.add_statistics(at, times * weight / total, &mut tally.statistics);
+        }
+    }
+
+    /// Adds the statistics of the candidate at which a list's cumulative probability passes `level`.
+    pub fn add_draw(&self, list: usize, level: f64, natural: &Natural, statistics: &mut [f64]) {
+        let mut weights = Vec::new();
+        let (candidates, _, total) = self.weigh(list, natural, &mut weights);
+        let mut left = level * total;
+        let drawn = candidates.zip(weights).find(|(_, weight)| {
+            left -= weight;
+            left < 0.0
+        });
+        drawn.inspect(|&(at, _)| self.add_statistics(at, 1.0, statistics));
+    }
+
+    fn add_statistics(&self, candidate: usize, times: f64, statistics: &mut [f64]) {
+        self.addends[candidate].iter().for_each(|&(at, value)| statistics[at as usize] += times * value);
+    }
+
+    /// The candidates of a list, the log of their greatest weight, and the sum of their weights over that. `logs` is left
+    /// with each weight over the greatest.
+    fn weigh(&self, list: usize, natural: &Natural, logs: &mut Vec<f64>) -> (Range<usize>, f64, f64) {
         let candidates = list.checked_sub(1).map_or(0, |before| self.lists[before].1)..self.lists[list].1;
         let log = |at: usize| {
             let addends = self.addends[at].iter();
@@ -79,13 +107,6 @@ impl Choices {
         logs.extend(candidates.clone().map(log));
         let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
         logs.iter_mut().for_each(|log| *log = (*log - top).exp());
-        let total: f64 = logs.iter().sum();
-        tally.log += times * (top + total.ln());
-        for (at, weight) in candidates.zip(&*logs) {
-            let share = times * weight / total;
-            self.addends[at]
-                .iter()
-                .for_each(|&(statistic, value)| tally.statistics[statistic as usize] += share * value);
-        }
+        (candidates, top, logs.iter().sum())
     }
 }

@@ -15,6 +15,7 @@ use sumout_model::{Budget, Cases, Error, Evidence, Model, Observation, Result, V
 
 use crate::family::Family;
 use crate::features::{Features, Reader};
+use crate::offsets::extent;
 use crate::optimiser::MAX_DENSE;
 
 /// The products that the covariance of the sample may take, and the range of its rows.
@@ -117,6 +118,11 @@ impl Sample {
         self.spaced.iter().chain(&self.witnesses).map(Vec::as_slice)
     }
 
+    /// The middle of a variable's values, and half their range.
+    pub fn extent(&self, variable: VarId) -> Option<(f64, f64)> {
+        extent(self.rows().map(|row| row[variable.index()]))
+    }
+
     fn push(&mut self, point: Vec<f64>) {
         self.spaced.push(point);
         if self.spaced.len() == 2 * self.capacity {
@@ -163,9 +169,6 @@ impl Data {
         budget: &Budget,
     ) -> Result<()> {
         let variables = &family.model.variables;
-        if !cases.is_like(&Cases::new(variables, cases.columns())?) {
-            return Err(Error::invalid("these rows are for another model"));
-        }
         if let Origin::Lines(path, _) = origin {
             self.file = Some(path.to_owned());
         }

@@ -13,13 +13,19 @@ use crate::tally::Tally;
 const PATIENCE: (Duration, u32) = (Duration::from_secs(2), 100);
 
 pub(crate) struct Exact<'a> {
-    pub passes: &'a Passes<'a>,
-    pub rows: &'a Rows<'a>,
+    passes: &'a Passes<'a>,
+    rows: &'a Rows<'a>,
     /// The model's half at a point, if that has been found already.
     pub known: Option<(Vec<f64>, Tally)>,
     /// How long the first pass took.
     pub first: Option<Duration>,
-    pub magnitude: f64,
+    magnitude: f64,
+}
+
+impl<'a> Exact<'a> {
+    pub fn new(passes: &'a Passes<'a>, rows: &'a Rows<'a>) -> Self {
+        Self { passes, rows, known: None, first: None, magnitude: 0.0 }
+    }
 }
 
 impl Likelihood for Exact<'_> {
@@ -46,7 +52,7 @@ impl Likelihood for Exact<'_> {
     }
 
     fn metric(&self, point: &[f64]) -> Result<Matrix> {
-        self.passes.metric(point, self.rows.data)
+        self.passes.metric_of_rows(point, self.rows)
     }
 
     fn magnitude(&self) -> f64 {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rustc_hash::FxHashSet;
-use sumout_model::{Budget, Error, Result, Scores, TableRef};
+use sumout_model::{Budget, Error, Model, Result, Scores, TableRef};
 
 use crate::entries;
 use crate::family::Natural;
@@ -73,8 +73,7 @@ impl<'a> Network<'a> {
         let model = &passes.family.model;
         let (mut layout, mut start) = (Vec::new(), Vec::new());
         for (table, own) in model.tables.iter().enumerate() {
-            let width =
-                own.scope.last().and_then(|&child| model.variables.states(child)).unwrap_or(1) as usize;
+            let width = width(model, own);
             for (row, values) in own.values.chunks(width).enumerate() {
                 layout.push(Row { table, entries: start.len()..start.len() + width, offset: row * width });
                 let total: f64 = values.iter().sum();
@@ -143,12 +142,10 @@ impl<'a> Network<'a> {
             .map(|table| table.scope.iter().any(|own| seen[own.index()].is_nan()))
             .collect();
         let is_alike = |table: TableRef<'_>| {
-            let width =
-                table.scope.last().and_then(|&child| model.variables.states(child)).unwrap_or(1) as usize;
             let mut known = FxHashSet::default();
             !table
                 .values
-                .chunks(width)
+                .chunks(width(model, table))
                 .all(|row| known.insert(row.iter().map(|entry| entry.to_bits()).collect::<Vec<_>>()))
         };
         let is_alike: Vec<_> = model.tables.iter().map(is_alike).collect();
@@ -248,6 +245,11 @@ impl<'a> Network<'a> {
         }
         best
     }
+}
+
+/// The states of a table's child.
+fn width(model: &Model, table: TableRef<'_>) -> usize {
+    table.scope.last().and_then(|&child| model.variables.states(child)).unwrap_or(1) as usize
 }
 
 fn normalise(row: &mut [f64]) {

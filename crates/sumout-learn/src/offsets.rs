@@ -1,7 +1,8 @@
 //! Reals that are far from zero beside their spread, as timestamps are.
 //!
-//! Multiplying out `(x - mean)^2` would then cancel all its digits, so such weights are left whole. If the user has
-//! written the powers out, nothing can be done in doubles, and that must not pass for a lack of information.
+//! Multiplying out `(x - mean)^2` would then cancel all its digits, so such weights are left whole. Powers that the
+//! user has written out are for `centring`. Where that does not apply, features that doubles cannot tell apart must not
+//! pass for a lack of information, or for a parameter that runs away.
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -20,16 +21,19 @@ const LOST: f64 = 1e-11;
 const MOST_TESTED: usize = 300;
 
 /// The middle of some values and half their range, if any is a number.
-fn extent(values: impl Iterator<Item = f64> + Clone) -> Option<(f64, f64)> {
+pub(crate) fn extent(values: impl Iterator<Item = f64> + Clone) -> Option<(f64, f64)> {
     let [least, most] = [f64::min, f64::max].map(|end| values.clone().fold(f64::NAN, end));
     (least <= most).then(|| (least.midpoint(most), (most - least) / 2.0))
 }
 
+/// A value with no more digits than a spread calls for.
+pub(crate) fn rounded(value: f64, spread: f64) -> f64 {
+    let power = spread.log10().floor();
+    format!("{}e{power}", (value / 10f64.powf(power)).round() + 0.0).parse().unwrap_or(value)
+}
+
 /// Whether some real of these rows is too far out for its square to be multiplied out.
 pub(crate) fn has_far_real(variables: &Variables, cases: &Cases) -> bool {
-    if !cases.is_like(&Cases::new(variables, cases.columns()).unwrap_or_default()) {
-        return false;
-    }
     let (width, cells) =
         (cases.columns().len(), (0..cases.len()).flat_map(|row| cases.numbers(row)).collect::<Vec<_>>());
     let is_far = |column: usize| {
@@ -41,9 +45,7 @@ pub(crate) fn has_far_real(variables: &Variables, cases: &Cases) -> bool {
 
 /// The least half range of a real in the data, or its inverse, or 1 if that is less. `None` if there is no real.
 pub(crate) fn least_spread(variables: &Variables, data: &Data) -> Option<f64> {
-    let spread = |own: VarId| {
-        extent(data.sample.rows().map(|row| row[own.index()])).map(|own| own.1).filter(|&half| half > 0.0)
-    };
+    let spread = |own: VarId| data.sample.extent(own).map(|own| own.1).filter(|&half| half > 0.0);
     let reals = variables.ids().filter(|&own| variables.is_real(own));
     reals.map(|own| spread(own).map_or(1.0, |half| half.min(half.recip()))).reduce(f64::min)
 }
@@ -51,10 +53,7 @@ pub(crate) fn least_spread(variables: &Variables, data: &Data) -> Option<f64> {
 /// Fails if features that differ over a wide range are alike, to rounding, over that of the data.
 pub(crate) fn check(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Result<()> {
     let variables = &passes.family.model.variables;
-    let extents: Vec<_> = variables
-        .ids()
-        .map(|own| extent(data.sample.rows().map(|row| row[own.index()])).unwrap_or((0.0, 1.0)))
-        .collect();
+    let extents: Vec<_> = variables.ids().map(|own| data.sample.extent(own).unwrap_or((0.0, 1.0))).collect();
     let ratio = |own: &VarId| {
         Some(extents[own.index()])
             .filter(|_| variables.is_real(*own))
@@ -89,9 +88,7 @@ pub(crate) fn check(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Result<(
         return Ok(());
     }
     let (name, (middle, half)) = (variables.name(furthest), extents[furthest.index()]);
-    let unit = 10f64.powf(half.log10().floor());
-    let centre =
-        format!("{:.*}", (-unit.log10()).round().max(0.0) as usize, (middle / unit).round().abs() * unit);
+    let centre = rounded(middle, half).abs();
     Err(Error::Unsupported(format!(
         "`{name}` is so far from zero, beside its spread, that doubles cannot tell its features apart; write \
          `({name} {} {centre})` in its place in the weights",
@@ -99,12 +96,11 @@ pub(crate) fn check(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Result<(
     )))
 }
 
-/// An optimiser's verdict that there is no maximum, unless the data's features are nearly dependent, though not quite.
-/// It cannot then be trusted.
-pub(crate) fn doubt(passes: &Passes<'_>, data: &Data, point: &[f64], verdict: Error) -> Error {
-    let is_runaway = matches!(&verdict, Error::NoAnswer(reason) if reason.contains("no maximum"));
-    let is_tested = is_runaway && passes.family.is_linear() && point.len() <= MOST_TESTED;
-    let Some(bound) = is_tested.then(|| passes.bind(point, data).ok()).flatten() else { return verdict };
+/// The error for features that are nearly dependent in the data, though not quite. A verdict that there is no maximum
+/// cannot then be trusted.
+pub(crate) fn doubt(passes: &Passes<'_>, data: &Data, point: &[f64]) -> Option<Error> {
+    let is_tested = passes.family.is_linear() && point.len() <= MOST_TESTED;
+    let bound = is_tested.then(|| passes.bind(point, data))?.ok()?;
     let (mut columns, reader) =
         (vec![Vec::new(); point.len()], passes.features.reader_of(&passes.family.model, |_| true));
     passes.scores(&bound, data.sample.rows(), &reader, |score| {
@@ -122,14 +118,14 @@ pub(crate) fn doubt(passes: &Passes<'_>, data: &Data, point: &[f64], verdict: Er
         match norm(&column) {
             left if left <= 1e-13 * size => {}
             left if left < 1e-5 * size => {
-                return Error::Unsupported(
+                return Some(Error::Unsupported(
                     "the features are so nearly dependent in the data that doubles cannot find the maximum; write each \
                      real as `(x - centre)` in the weights, with the centre of the rows that the weight applies to"
                         .to_owned(),
-                );
+                ));
             }
             left => basis.push(column.iter().map(|own| own / left).collect()),
         }
     }
-    verdict
+    None
 }

@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use sumout_discrete::{Counter, Template};
 use sumout_model::{
@@ -10,11 +12,13 @@ use sumout_model::{
 
 use crate::choices::Choices;
 use crate::data::Data;
+use crate::directed::constant_log_mass;
 use crate::engine::Engine;
 use crate::entangled::{Difference, Scorer};
 use crate::entries;
 use crate::family::{Family, Natural};
-use crate::features::Features;
+use crate::features::{Features, Reader};
+use crate::gaussians::Gaussians;
 use crate::optimiser::{Matrix, Scatter};
 use crate::tables::Tabulated;
 use crate::tally::Tally;
@@ -32,6 +36,9 @@ pub(crate) struct Passes<'a> {
     pub budget: Budget,
     queries: &'a [Query],
     tabulated: Option<Tabulated>,
+    gaussians: Option<Gaussians>,
+    /// The log of Z, if no parameter changes it.
+    constant: Option<f64>,
     template: OnceLock<Result<Template>>,
     /// The method of the last Z, and the points at which an engine fell short of exact.
     pub method: Mutex<Method>,
@@ -75,7 +82,28 @@ impl<'a> Passes<'a> {
         let tabulated = Tabulated::new(family, features, &budget)?;
         let (template, inexact) = Default::default();
         let method = Mutex::new(Method::Elimination);
-        Ok(Self { family, features, engine, budget, queries, tabulated, template, method, inexact })
+        Ok(Self {
+            family,
+            features,
+            engine,
+            budget,
+            queries,
+            tabulated,
+            gaussians: None,
+            constant: None,
+            template,
+            method,
+            inexact,
+        })
+    }
+
+    /// With closed forms in place of the engine, where the family has them.
+    pub fn with_closed_forms(self, data: &Data) -> Result<Self> {
+        Ok(Self {
+            gaussians: Gaussians::new(self.family, self.features, &data.last_seen, &self.budget)?,
+            constant: constant_log_mass(&self.family.model, &self.features.ranges),
+            ..self
+        })
     }
 
     /// Scales are taken from the sample of `data`.
@@ -111,7 +139,8 @@ impl<'a> Passes<'a> {
 
     /// A point near this one at which the model is as hard as it will get. A weight of `exp(0)` would simplify away.
     pub fn general_point(&self, point: &[f64], data: &Data) -> Result<Vec<f64>> {
-        if self.tabulated.is_some() || !point.contains(&0.0) || self.bind(point, data).is_err() {
+        let is_planned = self.tabulated.is_some() || self.gaussians.is_some() || self.constant.is_some();
+        if is_planned || !point.contains(&0.0) || self.bind(point, data).is_err() {
             return Ok(point.to_vec());
         }
         let metric = self.metric(point, data)?;
@@ -127,6 +156,9 @@ impl<'a> Passes<'a> {
 
     /// With nothing observed. A plan that would take longer than the budget has left is not started.
     pub fn whole(&self, bound: &Bound<'_>) -> Result<Tally> {
+        if let Some(log) = self.constant {
+            return Ok(Tally { log, ..Tally::zero(self.family.statistics) });
+        }
         let budget = &bound.budget;
         let tally = match &self.tabulated {
             Some(tables) => {
@@ -141,7 +173,7 @@ impl<'a> Passes<'a> {
                 Some(tables.whole(template, &bound.natural, budget)?)
                     .filter(|own| own.log > f64::NEG_INFINITY)
             }
-            None => self.by_engine(bound, &Evidence::default())?,
+            None => self.integrate(bound, None, &Evidence::default())?,
         };
         tally.ok_or_else(|| Error::NoAnswer("the model has zero mass".to_owned()))
     }
@@ -228,8 +260,10 @@ impl<'a> Passes<'a> {
         let mut tally = rows.listed.tally(&bound.natural, &self.budget)?;
         for some in rows.planned.chunks(ROWS_AT_ONCE) {
             self.model(bound)?;
-            let found: Vec<_> =
-                some.par_iter().map(|(_, evidence)| self.by_engine(bound, evidence)).collect();
+            let found: Vec<_> = some
+                .par_iter()
+                .map(|(row, seen)| self.integrate(bound, Some(partial.row(*row)), seen))
+                .collect();
             for (&(row, _), found) in some.iter().zip(found) {
                 let Some(found) = found? else { return Ok(Err(row)) };
                 tally.add(partial.counts[row], &found);
@@ -238,7 +272,29 @@ impl<'a> Passes<'a> {
         Ok(Ok(tally))
     }
 
-    /// `None` if the evidence is impossible.
+    /// Over what a row misses, or over everything. `evidence` is the same row. `None` if it is impossible.
+    fn integrate(
+        &self,
+        bound: &Bound<'_>,
+        row: Option<&[f64]>,
+        evidence: &Evidence,
+    ) -> Result<Option<Tally>> {
+        bound.budget.check()?;
+        if let Some(gaussians) = &self.gaussians
+            && let Some(tally) = gaussians.integrate(&self.family.model.variables, &bound.natural, row)?
+        {
+            self.note_method(Method::Elimination, evidence);
+            return Ok(Some(tally));
+        }
+        self.by_engine(bound, evidence)
+    }
+
+    fn note_method(&self, method: Method, evidence: &Evidence) {
+        if evidence.is_empty() {
+            *self.method.lock().unwrap_or_else(PoisonError::into_inner) = method;
+        }
+    }
+
     fn by_engine(&self, bound: &Bound<'_>, evidence: &Evidence) -> Result<Option<Tally>> {
         let budget = &bound.budget;
         if self.family.learns_tables() {
@@ -248,9 +304,7 @@ impl<'a> Passes<'a> {
         if answer.value.0.sign < 0 || answer.warnings.iter().any(|warning| warning == SIGNED) {
             return Err(Error::NoAnswer("a weight is negative in places".to_owned()));
         }
-        if evidence.is_empty() {
-            *self.method.lock().unwrap_or_else(PoisonError::into_inner) = answer.method;
-        }
+        self.note_method(answer.method, evidence);
         let (Mass { log, sign, .. }, mut statistics) = self.note(answer, bound);
         if sign == 0 {
             return Ok(None);
@@ -283,7 +337,7 @@ impl<'a> Passes<'a> {
         &self,
         bound: &Bound<'_>,
         points: impl Iterator<Item = &'p [f64]>,
-        reader: &crate::features::Reader,
+        reader: &Reader,
         mut emit: impl FnMut(&mut [f64]),
     ) {
         let (mut statistics, mut score, mut scratch) =
@@ -307,14 +361,42 @@ impl<'a> Passes<'a> {
 
     /// The covariance of those gradients over the sample of the data.
     pub fn metric(&self, point: &[f64], data: &Data) -> Result<Matrix> {
-        let (mut scatter, size) = (Scatter::new(point.len()), point.len());
+        let mut scatter = Scatter::new(point.len());
         let reader = self.features.reader_of(&self.family.model, |_| true);
         self.scores(&self.bind(point, data)?, data.sample.rows(), &reader, |score| scatter.add(score));
-        let (mut metric, rows) = (scatter.covariance(), data.sample.rows().count());
-        // Few rows for many parameters show correlations that are not there.
-        if size > 50 && rows < 10 * size {
-            (0..size).for_each(|at| *metric.diagonal_mut(at) *= 1.0 + 0.3 * size as f64 / rows as f64);
-        }
-        Ok(metric)
+        Ok(shrunk(scatter, data.sample.rows().count()))
     }
+
+    /// The same, but if most rows are listed their missing cells are drawn given the rest, not guessed. A part of a
+    /// mixture is then measured on its own rows.
+    pub fn metric_of_rows(&self, point: &[f64], rows: &Rows<'_>) -> Result<Matrix> {
+        let (lists, data) = (&rows.listed.lists, rows.data);
+        if 2.0 * lists.iter().map(|own| own.0).sum::<f64>() <= data.rows as f64 {
+            return self.metric(point, data);
+        }
+        let (natural, draws) =
+            (self.family.natural(point, &self.budget)?, data.sample.rows().count().max(256));
+        let (mut scatter, mut random) = (Scatter::new(point.len()), Xoshiro256PlusPlus::seed_from_u64(0));
+        for draw in 0..draws {
+            let mut tally = Tally::zero(self.family.statistics);
+            rows.listed.add_draw(
+                draw * lists.len() / draws,
+                random.random(),
+                &natural,
+                &mut tally.statistics,
+            );
+            scatter.add(&mut tally.value(&natural, point.len()).gradient);
+        }
+        Ok(shrunk(scatter, draws))
+    }
+}
+
+/// The covariance of so many rows. Few for many parameters show correlations that are not there.
+fn shrunk(scatter: Scatter, rows: usize) -> Matrix {
+    let mut metric = scatter.covariance();
+    let size = metric.size();
+    if size > 50 && rows < 10 * size {
+        (0..size).for_each(|at| *metric.diagonal_mut(at) *= 1.0 + 0.3 * size as f64 / rows as f64);
+    }
+    metric
 }

@@ -4,8 +4,8 @@
 //! How far the chains' means differ says what their draws are worth.
 
 use sumout_compile::Substitution;
-use sumout_model::{Budget, Diagnostics, Evidence, Result};
-use sumout_sample::Persistent;
+use sumout_model::{Budget, Diagnostics, Error, Evidence, Result};
+use sumout_sample::{Persistent, r_hat};
 
 use crate::optimiser::{MAX_DENSE, Matrix, Sampled, Scatter, Slope};
 use crate::passes::{Bound, Passes, Rows};
@@ -28,6 +28,8 @@ pub(crate) struct Chains<'a> {
     extremes: Vec<[f64; 2]>,
     /// Of the last pass.
     pub diagnostics: Diagnostics,
+    /// Whether the sampler has refused the model at some point.
+    pub was_refused: bool,
 }
 
 impl<'a> Chains<'a> {
@@ -42,6 +44,7 @@ impl<'a> Chains<'a> {
             missing: None,
             extremes: Vec::new(),
             diagnostics,
+            was_refused: false,
         }
     }
 
@@ -101,7 +104,7 @@ impl<'a> Chains<'a> {
         let (largest, average) =
             (shares.iter().copied().fold(0.0, f64::max), shares.iter().sum::<f64>() / size as f64);
         let effective = (chains / average.max(largest / 1.5)).min(draws);
-        let r_hat = Some((1.0 - largest.min(0.99)).sqrt().recip());
+        let r_hat = Some(r_hat(1.0, 1.0 - largest));
         self.diagnostics = Diagnostics {
             replicates: sums.len(),
             effective_sample_size: effective,
@@ -133,7 +136,9 @@ impl Sampled for Chains<'_> {
         let (data, size) = (self.rows.data, point.len());
         let (bound, rows) = (self.passes.bind(point, data)?, data.rows as f64);
         let observed = self.passes.rows(self.rows, &bound)?.value(&bound.natural, size).gradient;
-        let (mean, covariance, effective) = self.draw(&bound, effort)?;
+        let drawn = self.draw(&bound, effort);
+        self.was_refused |= matches!(drawn, Err(Error::Unsupported(_)));
+        let (mean, covariance, effective) = drawn?;
         let is_due = effort > 1 && self.missing.as_ref().is_none_or(|known| known.0 < effort);
         if is_due && data.partial.len() > 0 && covariance.is_dense() && self.passes.family.is_linear() {
             self.missing = Some((effort, self.measure_missing(point, &observed, &covariance)?));

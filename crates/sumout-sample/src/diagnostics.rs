@@ -27,7 +27,10 @@ impl Mixing {
             let mut sorted = draws.clone();
             sorted.sort_unstable_by(f64::total_cmp);
             let folded: Vec<_> = draws.iter().map(|draw| (draw - sorted[sorted.len() / 2]).abs()).collect();
-            let [bulk, tails] = [draws, folded].map(|draws| Self::of_halves(&normal_scores(&draws), half));
+            let [bulk, tails] = [draws, folded].map(|draws| {
+                let scores = normal_scores(&draws);
+                Self::of_batches(&scores, half, moments(&scores).1)
+            });
             Self { r_hat: bulk.r_hat.max(tails.r_hat), ..bulk }
         };
         let worse = |a: Self, b: Self| Self {
@@ -37,8 +40,9 @@ impl Mixing {
         (0..chains.first()?.len()).map(quantity).reduce(worse)
     }
 
-    /// For half chains of one length, end to end, whose values have a variance near 1 or of zero.
-    pub fn of_halves(scores: &[f64], length: usize) -> Self {
+    /// For half chains of one length, end to end. Each value is a draw, or the mean of a batch of draws, and a single
+    /// draw has `draw_variance`.
+    pub fn of_batches(scores: &[f64], length: usize, draw_variance: f64) -> Self {
         let (n, all) = (length as f64, scores.len() as f64);
         let means: Vec<_> = scores.chunks(length).map(|chain| chain.iter().sum::<f64>() / n).collect();
         let covariance = |lag: usize| {
@@ -47,10 +51,10 @@ impl Mixing {
             };
             scores.chunks(length).zip(&means).map(own).sum::<f64>() / all
         };
-        let mean = means.iter().sum::<f64>() / means.len() as f64;
-        let between = means.iter().map(|own| (own - mean).powi(2)).sum::<f64>() / (means.len() - 1) as f64;
-        let (within, variance) = (covariance(0) * n / (n - 1.0), covariance(0) + between);
-        if variance < 1e-20 {
+        let (inside, (mean, across)) = (covariance(0), moments(&means));
+        let between = across * means.len() as f64 / (means.len() - 1) as f64;
+        let (within, variance) = (inside * n / (n - 1.0), inside + between);
+        if variance <= 1e-20 * mean * mean {
             return Self { r_hat: 1.0, effective_size: all };
         }
         // Geyer's initial monotone sequence.
@@ -63,8 +67,23 @@ impl Mixing {
             }
             time += 2.0 * last;
         }
-        Self { r_hat: (variance / within).sqrt().min(STUCK), effective_size: all / f64::max(time, 1.0) }
+        let in_batches = draw_variance - inside - across;
+        Self {
+            r_hat: r_hat(variance + in_batches, within + in_batches),
+            effective_size: all / f64::max(time, 1.0) * draw_variance / (inside + across),
+        }
     }
+}
+
+/// From the variance of all draws together, and the mean variance within a chain.
+pub fn r_hat(total: f64, within: f64) -> f64 {
+    (total / within.max(0.0)).sqrt().min(STUCK)
+}
+
+/// The mean and the variance.
+fn moments(values: &[f64]) -> (f64, f64) {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    (mean, values.iter().map(|own| (own - mean).powi(2)).sum::<f64>() / values.len() as f64)
 }
 
 /// A warning, if an R-hat calls for one.

@@ -36,7 +36,7 @@ mod switches;
 mod tally;
 mod weight;
 
-pub use diagnostics::{MIXED, Mixing, poor_mixing};
+pub use diagnostics::{MIXED, Mixing, poor_mixing, r_hat};
 pub use histogram::Histogram;
 pub use persistent::Persistent;
 pub use questions::{MARGINAL_PRECISION, PRECISION, Settings, expect, explain, marginals, partition, sample};

@@ -1,7 +1,8 @@
 //! Naming the hard rules of a hinge-loss model that contradict each other: first the rules, then their ground instances.
 
+use sumout_compile::DisjointSets;
 use sumout_hinge::{Field, Ground, Sums, is_contradiction};
-use sumout_model::{Budget, Domain, Error, Evidence, Model, Query};
+use sumout_model::{Budget, Domain, Error, Evidence, Model, Query, Result};
 
 use crate::Inference;
 use crate::conflict::{self, shrink};
@@ -35,16 +36,23 @@ pub(crate) fn name(inference: &Inference<'_>, budget: &Budget) -> Option<Error> 
         .or_else(|_| Field::conditioned(model, &states, &[], budget))
         .ok()?;
     let all = field.constraints();
-    let rules: Vec<_> = all.chunk_by(|a, b| a.rule == b.rule).collect();
     let fails = |grounds: &[Ground]| field.is_feasible(grounds, budget).map(|holds| !holds);
     if fails(&all) != Ok(true) {
         return conflict::explain(&model.variables, &values, given, is_impossible);
     }
+    let all = one_component(&field, all, fails);
+    let rules: Vec<_> = all.chunk_by(|a, b| a.rule == b.rule).collect();
     let rules = shrink(&mut Vec::new(), &rules, &mut |rules| fails(&rules.concat()));
-    let grounds = shrink(&mut Vec::new(), &rules.concat(), &mut |grounds| fails(grounds));
-    let mut listed: Vec<_> =
-        grounds.iter().take(SHOWN).map(|&ground| describe(model, &field, ground)).collect();
-    listed.extend((grounds.len() > SHOWN).then(|| format!("{} more", grounds.len() - SHOWN)));
+    let grounds = one_component(&field, rules.concat(), fails);
+    // These trials are enough to find all that is shown. What is left of a longer list is not worth shrinking.
+    let mut trials = 0..2 * (SHOWN + 1) * (1 + grounds.len().max(1).ilog2() as usize);
+    let grounds = shrink(&mut Vec::new(), &grounds, &mut |grounds| match trials.next() {
+        Some(_) => fails(grounds),
+        None => Err(Error::OutOfBudget(String::new())),
+    });
+    let (others, shown) = grounds.split_at(grounds.len().saturating_sub(SHOWN));
+    let mut listed: Vec<_> = shown.iter().map(|&ground| describe(model, &field, ground)).collect();
+    listed.extend((!others.is_empty()).then(|| format!("{} more", others.len())));
     let labels = rules.iter().filter_map(|own| model.rules.get(own[0].rule as usize));
     let labels: Vec<_> = labels.map(|rule| format!("`{}`", rule.label)).collect();
     let (ground, within) = (listed.join(" and "), "within the bounds of the reals");
@@ -65,6 +73,33 @@ pub(crate) fn name(inference: &Inference<'_>, budget: &Budget) -> Option<Error> 
         false => "",
     };
     Some(Error::NoAnswer(format!("the model has zero mass{doubt}: {cause}")))
+}
+
+/// Of constraints that contradict each other, a connected set that does so too, in their order. It is found by halving.
+fn one_component(
+    field: &Field<'_>,
+    mut grounds: Vec<Ground>,
+    fails: impl Fn(&[Ground]) -> Result<bool>,
+) -> Vec<Ground> {
+    let reals = |ground: Ground| field.form(ground).reals.iter().map(|real| real.index());
+    let mut sets =
+        DisjointSets::new(grounds.iter().flat_map(|&own| reals(own)).max().map_or(1, |last| last + 1));
+    grounds.iter().for_each(|&own| sets.join(reals(own)));
+    let labels = sets.labels().0;
+    let label = |ground: Ground| labels[reals(ground).next().unwrap_or(0)];
+    let mut left: Vec<_> = grounds.iter().map(|&own| label(own)).collect();
+    left.sort_unstable();
+    left.dedup();
+    while left.len() > 1 {
+        let later = left.split_off(left.len() / 2);
+        let (first, second): (Vec<_>, Vec<_>) = grounds.iter().partition(|&&own| label(own) < later[0]);
+        match fails(&first) {
+            Ok(true) => grounds = first,
+            Ok(false) => (grounds, left) = (second, later),
+            Err(_) => break,
+        }
+    }
+    grounds
 }
 
 fn describe(model: &Model, field: &Field<'_>, ground: Ground) -> String {

@@ -33,9 +33,11 @@ pub struct Weights {
     pub passes: usize,
 }
 
-/// The non-negative weights under which `truth` is most likely, with a weak prior, starting from the model's own. The reals that it leaves
-/// out are integrated out. The model must be nothing but rules on bounded reals. [`Options::precision`] is the error of
-/// sampling, as a share of each weight's standard error.
+/// The non-negative weights under which `truth` is most likely, with a weak prior, starting from the model's own. One that
+/// would be zero gets its posterior mean, which is small, so that its rule still decides what the others leave open.
+///
+/// The reals that `truth` leaves out are integrated out. The model must be nothing but rules on bounded reals.
+/// [`Options::precision`] is the error of sampling, as a share of each weight's standard error.
 pub fn learn_weights(model: &Model, truth: &Evidence, options: &Options) -> Result<Answer<Weights>> {
     let noise = options.estimation().precision_or(SAMPLING_ERROR)?.powi(2);
     train(model, truth, options, |mut training, budget| {
@@ -49,6 +51,7 @@ pub fn learn_weights(model: &Model, truth: &Evidence, options: &Options) -> Resu
             std_errors: true,
             max_passes: MAX_PASSES,
             name: &name,
+            as_reported: &|_| {},
         };
         let is_exact = training.is_exact();
         let mut found = ascend(&mut training, goal, noise, budget)?;

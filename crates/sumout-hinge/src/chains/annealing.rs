@@ -16,6 +16,9 @@ const FIRST_STEPS: usize = 32;
 /// The round trips of each chain.
 const TRIPS: usize = 4;
 
+/// The predicted nanoseconds past which a precision is out of reach.
+const REACH: f64 = 1e10;
+
 /// The replicates behind an error.
 const REPLICATES: usize = TRIPS * CHAINS;
 
@@ -101,8 +104,10 @@ fn blend(mut base: Loss, times: f64, other: &Loss) -> Loss {
 }
 
 /// The sum of the paths' log ratios. If the work is stopped, it is that of the last trips that all have finished.
-pub(crate) fn integrate(paths: &mut [Path], precision: f64, budget: &Budget) -> Result<Ratio> {
+/// Where `precision` is out of reach, an error of `share` times the sum is enough.
+pub(crate) fn integrate(paths: &mut [Path], precision: f64, share: f64, budget: &Budget) -> Result<Ratio> {
     let (mut steps, mut best) = (FIRST_STEPS, None);
+    let step_cost = 2.0 * TRIPS as f64 * paths.iter().map(|path| path.chains.cost()).sum::<f64>();
     loop {
         let started = std::time::Instant::now();
         budget.begin("annealing", paths.len() as f64);
@@ -116,6 +121,8 @@ pub(crate) fn integrate(paths: &mut [Path], precision: f64, budget: &Budget) -> 
         let (drift, is_first) =
             (best.as_ref().map_or(0.0, |last: &Ratio| (log - last.log) / 3.0), best.is_none());
         let error = f64::hypot(1.1 * variance.sqrt(), drift);
+        let is_in_reach = step_cost * steps as f64 * variance / precision.powi(2) <= REACH;
+        let precision = if is_in_reach { precision } else { precision.max(share * log.abs()) };
         let ratio = Ratio { log, error, is_finished: error <= precision && !is_first };
         // Longer trips that cannot finish in time would be lost.
         let affordable = 0.8 * budget.time_left().as_secs_f64() / started.elapsed().as_secs_f64();

@@ -70,8 +70,7 @@ impl Chains {
         let mut chains =
             Self { block, point, values: Vec::new(), columns, ties: Ragged::default(), random, sweeps: 0 };
         chains.find_ties();
-        let walls = chains.block.losses.iter().map(Loss::walls).collect();
-        let losses = std::mem::replace(&mut chains.block.losses, walls);
+        let losses = chains.block.take_losses();
         (0..SCATTERING).try_for_each(|_| chains.sweep(budget))?;
         chains.block.losses = losses;
         Ok(chains)
@@ -130,10 +129,38 @@ impl Chains {
             budget.check()?;
         }
         self.sweeps += 1;
+        self.visit(0..self.point.len());
+        Ok(())
+    }
+
+    /// Some reals, and then those that are fewest rows away from them, up to so many in all.
+    pub fn around(&self, reals: &[usize], count: usize) -> Vec<usize> {
+        let (mut found, mut next) = (reals.to_vec(), 0);
+        while let Some(&real) = found.get(next).filter(|_| found.len() < count) {
+            for other in self.columns[real].iter().flat_map(|own| self.block.rows.get(own.0 as usize).reals) {
+                if found.len() < count && !found.contains(&other.index()) {
+                    found.push(other.index());
+                }
+            }
+            next += 1;
+        }
+        found
+    }
+
+    /// How many visits to some reals cost what a sweep does.
+    pub fn visits_per_sweep(&self, reals: &[usize]) -> usize {
+        let cost = |real: usize| 12 + self.columns[real].len();
+        (0..self.point.len()).map(cost).sum::<usize>()
+            / reals.iter().map(|&own| cost(own)).sum::<usize>().max(1)
+    }
+
+    /// Moves each of some reals in turn.
+    pub fn visit(&mut self, reals: impl Iterator<Item = usize>) {
         let columns = std::mem::take(&mut self.columns);
         dispatch!(Level::new(), simd => {
             let (mut line, mut kinks) = (Vec::new(), Vec::new());
-            for (real, column) in columns.iter().enumerate() {
+            for real in reals {
+                let column = &columns[real];
                 self.slide(simd, &[(real, 1.0)], column, &mut kinks);
                 if let Some((partner, pace)) = self.partner(real) {
                     merge(column, &columns[partner], pace, &mut line);
@@ -142,7 +169,6 @@ impl Chains {
             }
         });
         self.columns = columns;
-        Ok(())
     }
 
     /// Another real, and how fast it moves to make up for this one.

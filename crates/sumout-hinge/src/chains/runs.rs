@@ -87,6 +87,9 @@ pub(crate) struct Job<W> {
     pub chains: Chains,
     pub watch: W,
     pub filter: Filter,
+    /// The few reals that matter most to what is watched, or none. After each sweep they are moved for as long again,
+    /// and the mean over those moves counts as the draw.
+    pub focus: Vec<usize>,
 }
 
 /// Formulas that a draw must satisfy to count.
@@ -134,12 +137,12 @@ impl<W: Watch> Job<W> {
             )));
         }
         let mut tally = Tally::new(values.len() + 1);
+        let visits = if self.focus.is_empty() { 0 } else { self.chains.visits_per_sweep(&self.focus) };
         loop {
             let mut stopped = None;
             while (tally.sweeps as f64) < sweeps && stopped.is_none() {
                 stopped = self.chains.sweep(budget).err();
-                values.clear();
-                self.watch.read(&self.chains.point, &mut values);
+                self.draw(visits, &mut values);
                 values.push(self.chains.energy(&self.chains.block.losses));
                 tally.add(&values, &self.filter.admits(&self.chains.point));
             }
@@ -164,6 +167,21 @@ impl<W: Watch> Job<W> {
                 return Ok((self.watch.conclude(&tally, &summaries[..values.len() - 1]), verdict));
             }
             sweeps *= (1.1 * verdict.shortfall).clamp(1.25, 4.0);
+        }
+    }
+
+    /// What is watched, as a mean over so many more visits to the focus.
+    fn draw(&mut self, visits: usize, values: &mut Vec<Lanes>) {
+        values.clear();
+        self.watch.read(&self.chains.point, values);
+        let mut next = Vec::new();
+        for count in 2..visits + 2 {
+            self.chains.visit(self.focus.iter().copied());
+            next.clear();
+            self.watch.read(&self.chains.point, &mut next);
+            for (mean, own) in values.as_flattened_mut().iter_mut().zip(next.as_flattened()) {
+                *mean += (own - *mean) / count as f64;
+            }
         }
     }
 

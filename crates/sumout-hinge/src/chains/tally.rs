@@ -149,17 +149,15 @@ impl Tally {
             effective_size: draws,
             r_hat: 1.0,
         };
-        let spread = average(pulls.iter().map(|own| own * own)).sqrt();
-        if spread > 1e-13 * magnitude {
-            let halves = pulls.chunks(count / 2).map(|half| average(half.iter().copied()).powi(2));
-            let between = average(halves);
-            let (within, unbiased) =
-                (variance - between, between * (2 * CHAINS) as f64 / (2 * CHAINS - 1) as f64);
-            summary.r_hat = (1.0 + unbiased / within.max(1e-6 * variance)).sqrt();
-            pulls.iter_mut().for_each(|own| *own /= spread);
-            summary.error = spread / Mixing::of_halves(&pulls, count / 2).effective_size.sqrt();
-            summary.effective_size = variance / summary.error.powi(2);
-            summary.error *= CAUTION;
+        let spread = (pulls.iter().map(|own| own * own).sum::<f64>() / pulls.len() as f64).sqrt();
+        if spread > 1e-13 * magnitude && variance > 0.0 {
+            let Mixing { r_hat, effective_size } = Mixing::of_batches(&pulls, count / 2, variance);
+            summary = Summary {
+                error: CAUTION * (variance / effective_size).sqrt(),
+                effective_size,
+                r_hat,
+                ..summary
+            };
         }
         summary
     }
@@ -205,9 +203,4 @@ impl Summary {
             r_hat: Some(self.r_hat),
         }
     }
-}
-
-fn average(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len() as f64;
-    values.sum::<f64>() / count
 }

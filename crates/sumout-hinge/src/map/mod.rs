@@ -92,7 +92,18 @@ impl Field<'_> {
 
     /// Whether some of the constraints can hold together.
     pub fn is_feasible(&self, constraints: &[Ground], budget: &Budget) -> Result<bool> {
-        match self.only(constraints, STRICT).solve_confined(&budget.quiet()) {
+        let (mut field, mut is_used) = (self.only(constraints, STRICT), vec![false; self.bounds.len()]);
+        constraints
+            .iter()
+            .flat_map(|&own| self.form(own).reals)
+            .for_each(|real| is_used[real.index()] = true);
+        // Each of the other reals would be a component to solve.
+        for (ends, _) in
+            field.bounds.iter_mut().zip(is_used).filter(|(ends, is_used)| !is_used && ends[0] < ends[1])
+        {
+            *ends = [0f64.clamp(ends[0], ends[1]); 2];
+        }
+        match field.solve_confined(&budget.quiet()) {
             Err(Error::NoAnswer(_)) => Ok(false),
             settled => settled.map(|_| true),
         }
@@ -252,9 +263,7 @@ fn follow_path(standing: &mut Standing<'_>, ordering: Ordering, aim: Tolerance, 
             break;
         }
         standing.offer(&method.point, &method.multipliers);
-        if method.complementarity() < 1e-4 * aim.absolute.max(aim.relative * standing.energy.abs())
-            && !standing.point.is_empty()
-        {
+        if method.complementarity() < 1e-4 * aim.at(standing.energy) && !standing.point.is_empty() {
             break;
         }
     }

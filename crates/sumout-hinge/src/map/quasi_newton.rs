@@ -61,7 +61,7 @@ pub(super) fn run(
         let room =
             |real: usize| here.point[real] - block.bounds[real][usize::from(here.gradient[real] < 0.0)];
         let gap: f64 = (0..block.len()).map(|real| room(real) * here.gradient[real]).sum();
-        if gap.min(here.energy - standing.bound) <= 0.9 * aim.absolute.max(aim.relative * here.energy.abs())
+        if gap.min(here.energy - standing.bound) <= 0.9 * aim.at(here.energy)
             || budget.check().is_err()
             || !is_worthwhile(step as f64)
         {

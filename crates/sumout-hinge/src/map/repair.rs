@@ -57,11 +57,7 @@ pub(super) fn relaxation(block: &Block, point: &[f64], sweeps: usize, budget: &B
 
 /// The point of a block's constraints that is nearest to another, if that takes no more than so many nanoseconds.
 fn projection(block: &Block, point: &[f64], allowance: f64, budget: &Budget) -> Option<Vec<f64>> {
-    let mut nearest =
-        Block { bounds: block.bounds.clone(), magnification: block.magnification, ..Block::default() };
-    for (row, loss) in block.rows.iter().zip(&block.losses).filter(|own| own.1.is_hard()) {
-        nearest.push(&terms(row).collect::<Vec<_>>(), row.constant, loss.walls());
-    }
+    let mut nearest = block.selection(|at| Some(block.losses[at].walls()).filter(Loss::is_hard));
     // The distance is a sum of magnitudes, so the reals that need not move stay exactly where they are.
     let distance = Loss { slope: [1.0; 2], ..Loss::ZERO };
     (0..).map(VarId).zip(point).for_each(|(real, value)| nearest.push(&[(real, 1.0)], -value, distance));

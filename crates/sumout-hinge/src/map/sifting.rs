@@ -8,7 +8,6 @@ use sumout_model::Budget;
 use super::repair::relaxation;
 use super::solve_block;
 use super::standing::{Standing, Tolerance};
-use crate::block::Block;
 use crate::field::terms;
 use crate::loss::Loss;
 
@@ -36,11 +35,7 @@ pub(super) fn run(standing: &mut Standing<'_>, rough: &[f64], tolerance: Toleran
         if count == before || count as f64 > SHARE * is_kept.len() as f64 {
             return;
         }
-        let mut part =
-            Block { bounds: block.bounds.clone(), magnification: block.magnification, ..Block::default() };
-        for (at, row) in block.rows.iter().enumerate().filter(|own| is_kept[own.0]) {
-            part.push(&terms(row).collect::<Vec<_>>(), row.constant, block.losses[at]);
-        }
+        let part = block.selection(|at| is_kept[at].then(|| block.losses[at]));
         let found = solve_block(&part, tolerance.times(0.5), tolerance.times(0.5), budget);
         standing.bound = standing.bound.max(found.bound);
         standing.is_infeasible |= found.is_infeasible;

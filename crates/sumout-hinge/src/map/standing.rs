@@ -19,6 +19,10 @@ pub(crate) struct Tolerance {
 }
 
 impl Tolerance {
+    pub fn at(self, energy: f64) -> f64 {
+        self.absolute.max(self.relative * energy.abs())
+    }
+
     pub fn times(self, factor: f64) -> Self {
         Self { relative: self.relative * factor, absolute: self.absolute * factor }
     }
@@ -51,8 +55,8 @@ impl<'a> Standing<'a> {
 
     /// Whether there is nothing left to do.
     pub fn meets(&self, tolerance: Tolerance) -> bool {
-        let allowed = tolerance.absolute.max(tolerance.relative * self.energy.abs());
-        self.is_infeasible || (!self.point.is_empty() && self.energy - self.bound <= allowed)
+        self.is_infeasible
+            || (!self.point.is_empty() && self.energy - self.bound <= tolerance.at(self.energy))
     }
 
     /// Takes what is better in a point and in a multiplier for each row.

@@ -162,7 +162,9 @@ impl Written {
         match found {
             Ok(answer) if answer.guarantee == Guarantee::Exact => Ok(Some(answer)),
             Ok(_) if is_required => Err(Error::Inexact("exact integration lost its precision".to_owned())),
-            Err(Error::NoAnswer(reason)) if reason.contains("zero mass") => Err(contradiction()),
+            Err(error) if error == sumout_hybrid::zero_mass(&Model::default(), &Default::default()) => {
+                Err(contradiction())
+            }
             Err(error) if is_required || matches!(error, Error::NoAnswer(_)) => Err(error),
             _ => budget.check().map(|()| None),
         }

@@ -1,7 +1,7 @@
 //! Probabilities and expectations. The components that a query mentions are taken together.
 
 use rustc_hash::FxHashSet;
-use sumout_compile::{DisjointSets, Evaluator, Ranges};
+use sumout_compile::{DisjointSets, Evaluator, Ranges, variables_in};
 use sumout_model::{
     Answer, Error, Evidence, ExprId, Method, Query, QueryResult, Result, Seconds, Sort, VarId,
 };
@@ -16,6 +16,10 @@ use crate::chains::tally::{Summary, Tally};
 
 /// The most reals of a group that are watched beside its queries, to see that the chains mix.
 const WITNESSES: usize = 16;
+
+/// The reals in the focus of the chains: for each that the queries mention, and at most.
+const FOCUS: usize = 16;
+const MAX_FOCUS: usize = 1024;
 
 /// Queries, and then witnesses.
 struct Terms {
@@ -110,7 +114,7 @@ impl Sums<'_> {
 
     /// The variables of an expression that have more than one value.
     fn reals_in(&self, expression: ExprId) -> Vec<VarId> {
-        let mut reals = sumout_compile::variables_in(&self.split.field.model.expressions, expression);
+        let mut reals = variables_in(&self.split.field.model.expressions, expression);
         let mut seen = FxHashSet::default();
         reals.retain(|&real| self.split.component(real).is_some() && seen.insert(real));
         reals
@@ -164,6 +168,17 @@ impl Sums<'_> {
             }
             scales.push((self.split.field.model.expressions.sort(query.expression), most - least));
         }
-        self.job(part, Terms { evaluator, scratch: Vec::new(), scales, precision }).map(Start::Sampled)
+        let mentioned = written.copies.iter().flat_map(|&own| variables_in(&written.model.expressions, own));
+        let mut mentioned: Vec<_> = mentioned.map(VarId::index).collect();
+        mentioned.sort_unstable();
+        mentioned.dedup();
+        let count = FOCUS * mentioned.len();
+        let has_focus =
+            part.conditions.is_empty() && count <= MAX_FOCUS && 4 * count <= part.hull.dimension();
+        let mut job = self.job(part, Terms { evaluator, scratch: Vec::new(), scales, precision })?;
+        if has_focus {
+            job.focus = job.chains.around(&mentioned, count);
+        }
+        Ok(Start::Sampled(job))
     }
 }

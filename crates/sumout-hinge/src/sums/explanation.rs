@@ -4,10 +4,8 @@ use sumout_model::{Answer, Bytes, Explanation, Method, Result, Seconds};
 
 use super::Sums;
 use super::allowance::Need;
+use crate::block::FORM_BYTES;
 use crate::chains::tally::Tally;
-
-/// The bytes that a block, its hull and its chains take for a form.
-const FORM_BYTES: f64 = 300.0;
 
 impl Sums<'_> {
     /// The plan for all marginals. The width is one less than the most reals in a form.

@@ -55,6 +55,7 @@ impl<'a> Sums<'a> {
     }
 
     fn part(&self, components: &[usize]) -> Result<Part> {
+        self.split.check_room(components.iter().copied(), self.budget)?;
         let block = self.split.block(components, drop);
         let face = Face::new(&block, self.budget)?;
         let hull = Hull::new(&block, &face, |_| false, self.budget)?;
@@ -102,7 +103,12 @@ impl<'a> Sums<'a> {
         }
         let key = [part.reals.first().map_or(0, |real| real.index()), 0];
         let chains = self.chains(part.hull.block, &part.hull.start, key)?;
-        Ok(Box::new(Job { chains, watch, filter: Filter { formulas, scratch: Vec::new() } }))
+        Ok(Box::new(Job {
+            chains,
+            watch,
+            filter: Filter { formulas, scratch: Vec::new() },
+            focus: Vec::new(),
+        }))
     }
 
     /// Each component as a group by itself.

@@ -51,7 +51,8 @@ impl Sums<'_> {
             Answer::exact(Mass::from_log(log), leading(parts.iter().map(|own| own.1)), Seconds::default());
         let mut paths: Vec<_> = parts.into_iter().flat_map(|own| own.2).collect();
         if !paths.is_empty() {
-            let ratio = integrate(&mut paths, precision, self.budget)?;
+            let share = if self.settings.precision.is_none() { PRECISION } else { 0.0 };
+            let ratio = integrate(&mut paths, precision, share, self.budget)?;
             (answer.value.log, answer.value.std_error) = (log + ratio.log, Some(ratio.error));
             ratio.label(&mut answer);
         }
@@ -95,8 +96,7 @@ impl Sums<'_> {
                 }
             };
         }
-        let walls = block.losses.iter().map(Loss::walls).collect();
-        let losses = std::mem::replace(&mut block.losses, walls);
+        let losses = block.take_losses();
         paths.push(Path::new(self.chains(block, start, [component, 0])?, &losses, 1.0));
         Ok((log, paths))
     }

@@ -5,6 +5,7 @@
 //! statistics, and the model through their means. A table that is learned has a statistic for each entry.
 
 mod derivative;
+mod mixture;
 mod separation;
 
 use std::collections::BTreeSet;
@@ -53,6 +54,8 @@ pub(crate) struct Family {
     /// Pairs of a statistic and the parameter that is its coefficient.
     linear: Vec<(usize, usize)>,
     curves: Vec<Curve>,
+    /// The shares of the parts of mixtures, which start positive and must stay so.
+    shares: Vec<ExprId>,
 }
 
 /// The coefficients at one point.
@@ -95,6 +98,7 @@ impl Family {
             statistics: 0,
             linear: Vec::new(),
             curves: Vec::new(),
+            shares: Vec::new(),
         };
         if !model.parameters.is_empty() {
             family.separate(multiplies_out, budget)?;
@@ -140,6 +144,7 @@ impl Family {
                     Some(scores) => self.scores.extend(scores),
                     None => self.differenced.extend(derivatives.iter().map(|own| own.0)),
                 }
+                self.shares.extend(mixture::shares(store, &contents, weight)?);
                 self.entangled.push(Entangled { weight: position, derivatives });
                 continue;
             };
@@ -171,6 +176,10 @@ impl Family {
             }
         }
         self.statistics = self.summands.len();
+        if !self.shares.is_empty() {
+            let mut values = constants(&self.model, &self.shares, budget)?.into_iter();
+            self.shares.retain(|_| values.next() > Some(0.0));
+        }
         Ok(())
     }
 
@@ -254,17 +263,14 @@ impl Family {
     /// Fails with [`Error::NoAnswer`] where a weight is not positive.
     pub fn natural(&self, point: &[f64], budget: &Budget) -> Result<Natural> {
         let mut natural = self.linear_part(point);
-        if self.curves.is_empty() {
+        if self.curves.is_empty() && self.shares.is_empty() {
             return Ok(natural);
         }
         let terms = |curve: &Curve| {
             [curve.term].into_iter().chain(curve.derivatives.iter().map(|own| own.1)).collect::<Vec<_>>()
         };
-        let terms: Vec<_> = self.curves.iter().flat_map(terms).collect();
-        let evaluator =
-            Evaluator::new(&self.bind(&self.model, point)?, &Evidence::default(), &terms, budget)?;
-        let mut scratch = Vec::new();
-        let mut values = evaluator.evaluate(&mut Lanes::<1>(&[]), &mut scratch).map(|own| own[0]);
+        let terms: Vec<_> = self.curves.iter().flat_map(terms).chain(self.shares.iter().copied()).collect();
+        let mut values = constants(&self.bind(&self.model, point)?, &terms, budget)?.into_iter();
         for curve in &self.curves {
             let value = values.next().unwrap_or(f64::NAN);
             let (coefficient, divisor) = if curve.is_log { (value.ln(), value) } else { (value, 1.0) };
@@ -280,7 +286,10 @@ impl Family {
             let slopes = curve.derivatives.iter().zip(&mut values);
             natural.slopes.extend(slopes.map(|(&(at, _), slope)| (curve.statistic, at, slope / divisor)));
         }
-        Ok(natural)
+        match values.all(|share| share > 0.0) {
+            true => Ok(natural),
+            false => Err(Error::NoAnswer("a part of a mixture has no positive weight".to_owned())),
+        }
     }
 
     fn linear_part(&self, point: &[f64]) -> Natural {
@@ -288,6 +297,12 @@ impl Family {
         self.linear.iter().for_each(|&(statistic, at)| values[statistic] = point[at]);
         Natural { values, slopes: self.linear.iter().map(|&(statistic, at)| (statistic, at, 1.0)).collect() }
     }
+}
+
+/// The values of some terms that have no variables.
+fn constants(model: &Model, terms: &[ExprId], budget: &Budget) -> Result<Vec<f64>> {
+    let evaluator = Evaluator::new(model, &Evidence::default(), terms, budget)?;
+    Ok(evaluator.evaluate(&mut Lanes::<1>(&[]), &mut Vec::new()).map(|own| own[0]).collect())
 }
 
 /// The tables of a model, with other entries end to end.

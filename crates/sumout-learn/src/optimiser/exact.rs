@@ -4,10 +4,11 @@
 //! is the proof of convergence. As a rule there is one round. The information also shows a saddle, which is left,
 //! and faint directions, which `faint` looks into.
 
-use sumout_model::{Budget, Result};
+use sumout_model::Budget;
 
-use super::faint::{Survey, Verdict};
+use super::faint::{FAR, Survey, Verdict};
 use super::flat::{Flat, largest, movers};
+use super::halt::{Halt, Result};
 use super::information::{Frame, Information};
 use super::matrix::{Matrix, moved, norm};
 use super::quasi_newton::{self, Coordinates};
@@ -30,7 +31,7 @@ const MAX_STALLS: usize = 6;
 const MAX_POLISHES: usize = 6;
 
 /// Maximises a penalised log-likelihood. If a limit stops it, the answer is the best so far.
-pub fn maximise(likelihood: &mut dyn Likelihood, goal: Goal<'_>, budget: &Budget) -> Result<Maximum> {
+pub(crate) fn maximise(likelihood: &mut dyn Likelihood, goal: Goal<'_>, budget: &Budget) -> Result<Maximum> {
     goal.penalty.check()?;
     let tracker = Tracker::new(likelihood, goal, budget)?;
     let size = goal.start.len();
@@ -43,7 +44,7 @@ pub fn maximise(likelihood: &mut dyn Likelihood, goal: Goal<'_>, budget: &Budget
         warnings: Vec::new(),
     };
     let converged = match search.run() {
-        Err(reason) if reason.is_out_of_budget() => {
+        Err(Halt::Error(reason)) if reason.is_out_of_budget() => {
             search.refuse_escape()?;
             search.warnings.push(stopped(&reason));
             false
@@ -87,11 +88,8 @@ impl Search<'_> {
             // What was measured last is the better frame if the point has hardly moved, and no kink has changed.
             let is_alike =
                 has_stalled && !goal.penalty.has_kink() || self.tracker.current.point == before.point;
-            let frame = known
-                .take()
-                .filter(|_| is_alike)
-                .unwrap_or_else(|| Box::new(Frame::new(&self.tracker, &metric)));
-            let size = frame.size();
+            let frame = known.take().filter(|_| is_alike);
+            let size = goal.penalty.off_kinks(&self.tracker.current.point).len();
             if !goal.std_errors || size > MAX_DENSE || !self.tracker.affords(size) {
                 if is_near && self.arrives(&metric, round, size)? {
                     return Ok(());
@@ -99,6 +97,7 @@ impl Search<'_> {
                 continue;
             }
             self.tracker.budget.begin("measuring errors", 0.0);
+            let frame = frame.unwrap_or_else(|| Box::new(Frame::new(&self.tracker, &metric)));
             let Some(information) = Information::measure(&mut self.tracker, frame)? else { break };
             if !self.tracker.likelihood.is_concave() && self.leaves_saddle(&information)? {
                 continue;
@@ -118,6 +117,7 @@ impl Search<'_> {
                 {
                     self.tracker.refuse_late_collapse()?;
                     self.refuse_gain()?;
+                    self.refuse_dead_end((0..goal.start.len()).filter(|&at| flat.touched[at]))?;
                     return self.report(&information, &flat, is_at_start);
                 }
                 Verdict::Curved(curvatures) => Some(Box::new(information.rescaled(&curvatures))),
@@ -193,7 +193,7 @@ impl Search<'_> {
         if has_arrived && goal.penalty.is_none() && largest(&since, &self.units) > 1.0 {
             let movers = movers(&since, &self.units);
             if !goal.may_vanish {
-                return Err(self.tracker.runaway(&movers));
+                return Err(self.tracker.runaway(movers));
             }
             let vanishing: Vec<_> = movers.iter().filter(|own| own.1 < 0.0).map(|own| own.0).collect();
             self.warnings.push(format!(
@@ -203,6 +203,10 @@ impl Search<'_> {
             ));
         }
         if has_arrived && goal.penalty.is_none() && !goal.may_vanish {
+            let (travel, units) = (self.tracker.travel(), self.units.clone());
+            self.refuse_dead_end(
+                (0..travel.len()).filter(|&at| (travel[at] * units[at].max(1.0)).abs() > FAR),
+            )?;
             self.take_back_unseen()?;
         }
         if has_arrived && goal.std_errors {
@@ -290,9 +294,9 @@ impl Search<'_> {
 
     fn report(&mut self, information: &Information, flat: &Flat, is_at_start: bool) -> Result<()> {
         let Tracker { likelihood, current, goal, .. } = &self.tracker;
-        let variances =
-            information.variances(current.point.len(), likelihood.variability(&current.point)?.as_ref());
-        for at in (0..variances.len()).filter(|&at| variances[at] > 0.0 && !flat.touched[at]) {
+        let variances = information.variances(goal, likelihood.variability(&current.point)?.as_ref());
+        let touched = flat.touches_reported(goal);
+        for at in (0..variances.len()).filter(|&at| variances[at] > 0.0 && !touched[at]) {
             self.std_errors[at] = Some((variances[at] / likelihood.rows()).sqrt());
         }
         self.warnings.extend(flat.warning(goal, is_at_start));

@@ -4,9 +4,8 @@
 //! way to a better point, or from the last stretch of a parameter that runs away. The cost, at distances that grow
 //! tenfold, can.
 
-use sumout_model::{Error, Result};
-
 use super::flat::{Flat, largest, movers};
+use super::halt::{Halt, Result};
 use super::information::Information;
 use super::matrix::{add_multiple, moved};
 use super::tracker::{Tracker, Trial};
@@ -14,7 +13,7 @@ use super::tracker::{Tracker, Trial};
 /// The first distance of a walk, and its last: that, or so many times the way from the start.
 const DISTANCES: (f64, f64) = (1e-2, 1e3);
 /// The cost has risen once it is so many times its noise higher.
-const RISE: f64 = 100.0;
+pub(crate) const RISE: f64 = 100.0;
 /// An axis is never quite true, and a valley may bend. A walk ends once that alone has added this much to the cost.
 const ASTRAY: f64 = 1e-3;
 /// A long way for parameters to have come, in units of their features.
@@ -121,9 +120,9 @@ impl<'s, 'a> Survey<'s, 'a> {
         self.tracker.goal.penalty.is_none()
     }
 
-    fn runaway(&self, direction: &[f64], sign: f64) -> Error {
+    fn runaway(&self, direction: &[f64], sign: f64) -> Halt {
         let step: Vec<_> = direction.iter().map(|own| sign * own).collect();
-        self.tracker.runaway(&movers(&step, self.units))
+        self.tracker.runaway(movers(&step, self.units))
     }
 
     /// `None` where the model is no distribution.
@@ -190,7 +189,7 @@ impl<'s, 'a> Survey<'s, 'a> {
     fn curvature(&mut self, axis: &[f64], distance: f64) -> Result<Option<f64>> {
         let mut bend = |distance: f64| {
             let rise = |sight: Option<Sight>| sight.map_or(f64::NAN, |own| own.change - own.stray);
-            Result::Ok(
+            Ok::<_, Halt>(
                 (rise(self.look(axis, distance)?) + rise(self.look(axis, -distance)?))
                     / (distance * distance),
             )

@@ -34,6 +34,15 @@ impl Flat {
         flat
     }
 
+    /// For each parameter that is reported, whether it may change along some direction.
+    pub fn touches_reported(&self, goal: &Goal<'_>) -> Vec<bool> {
+        // Irregular, so that no two cancel.
+        let weight = |(at, &touched): (usize, &bool)| if touched { (at as f64 + 2.5).ln() } else { 0.0 };
+        let mut step: Vec<_> = self.touched.iter().enumerate().map(weight).collect();
+        (goal.as_reported)(&mut step);
+        step.into_iter().map(|own| own != 0.0).collect()
+    }
+
     /// The part of a step that lies in the subspace.
     pub fn part_of(&self, step: &[f64]) -> Vec<f64> {
         let mut part = vec![0.0; step.len()];
@@ -42,7 +51,8 @@ impl Flat {
     }
 
     pub fn warning(&self, goal: &Goal<'_>, is_at_start: bool) -> Option<String> {
-        let touched: Vec<_> = (0..self.touched.len()).filter(|&at| self.touched[at]).collect();
+        let touched: Vec<_> =
+            (0..).zip(self.touches_reported(goal)).filter(|own| own.1).map(|own| own.0).collect();
         let (names, count) = (goal.list(&touched), self.basis.len());
         let fate = if is_at_start { "stay at the start" } else { "are not determined" };
         match touched.len() {

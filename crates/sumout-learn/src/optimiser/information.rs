@@ -3,8 +3,8 @@
 //! The differences are taken in coordinates that the data's features have whitened. There the information is near
 //! the identity, so one length of step suits every axis and one floor tells which are faint, whatever the units.
 
-use sumout_model::Result;
-
+use super::Goal;
+use super::halt::{Halt, Result};
 use super::matrix::{Matrix, add_multiple, dot, moved, norm};
 use super::proximal::SINGULAR;
 use super::quasi_newton::Coordinates;
@@ -34,7 +34,7 @@ pub(crate) struct Frame {
 impl Frame {
     pub fn new(tracker: &Tracker<'_>, metric: &Matrix) -> Self {
         let (penalty, point) = (tracker.goal.penalty, &tracker.current.point);
-        let active: Vec<_> = (0..point.len()).filter(|&at| !penalty.has_kink() || point[at] != 0.0).collect();
+        let active = penalty.off_kinks(point);
         let slopes =
             point.iter().map(|&own| (penalty.l1 / tracker.likelihood.rows()).copysign(own)).collect();
         Self { whitening: Whitening::of(&metric.restricted(&active), SINGULAR), active, slopes }
@@ -95,7 +95,7 @@ impl Information {
             // The change of the gradient, and whether the change of the cost shows that it was far from linear.
             let mut side = |length: f64| {
                 let trial = tracker.evaluate(moved(&tracker.current.point, length, &direction))?;
-                Result::Ok(trial.map(|trial| {
+                Ok::<_, Halt>(trial.map(|trial| {
                     let change: Vec<_> =
                         moved(&frame.gradient(&trial), -1.0, &here).iter().map(|own| own / length).collect();
                     let bend =
@@ -106,7 +106,7 @@ impl Information {
             let mut column = |length: f64| {
                 let ahead = side(length)?;
                 let behind = if ahead.as_ref().is_none_or(|own| own.0) { side(-length)? } else { None };
-                Result::Ok(match (ahead, behind) {
+                Ok::<_, Halt>(match (ahead, behind) {
                     (Some((_, a)), Some((_, b))) => {
                         Some(a.iter().zip(b).map(|(a, b)| a.midpoint(b)).collect::<Vec<_>>())
                     }
@@ -160,17 +160,19 @@ impl Information {
     }
 
     /// The variance of each parameter for one row: from the inverse, or from the sandwich around `variability`.
-    pub fn variances(&self, parameters: usize, variability: Option<&Matrix>) -> Vec<f64> {
+    pub fn variances(&self, goal: &Goal<'_>, variability: Option<&Matrix>) -> Vec<f64> {
         let axes: Vec<_> = (0..self.whitening.rank).map(|axis| self.axis(axis)).collect();
+        let mut reported = axes.clone();
+        reported.iter_mut().for_each(|axis| (goal.as_reported)(axis));
         let variance = |at: usize| {
             let Some(variability) = variability else {
-                return axes.iter().map(|axis| axis[at] * axis[at]).sum();
+                return reported.iter().map(|axis| axis[at] * axis[at]).sum();
             };
             let mut row = vec![0.0; variability.size()];
-            axes.iter().for_each(|axis| add_multiple(&mut row, axis[at], axis));
+            axes.iter().zip(&reported).for_each(|(axis, own)| add_multiple(&mut row, own[at], axis));
             dot(&row, &variability.times(&row))
         };
-        (0..parameters).map(variance).collect()
+        (0..goal.start.len()).map(variance).collect()
     }
 
     fn axis(&self, axis: usize) -> Vec<f64> {

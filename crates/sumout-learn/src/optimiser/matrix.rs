@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// The most parameters whose matrices are held whole. Past that, only diagonals are.
-pub const MAX_DENSE: usize = 2000;
+pub(crate) const MAX_DENSE: usize = 2000;
 
 /// A symmetric matrix.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    /// Zeros, with room for only the diagonal if there are more than [`MAX_DENSE`] rows.
+    /// Zeros, with room for only the diagonal if there are more than 2,000 rows.
     pub fn zeros(size: usize) -> Self {
         Self { size, entries: vec![0.0; if size > MAX_DENSE { size } else { size * size }] }
     }
@@ -77,6 +77,14 @@ impl Matrix {
         }
     }
 
+    /// Adds a multiple of one row to a vector.
+    pub(crate) fn add_row(&self, row: usize, scale: f64, sum: &mut [f64]) {
+        match self.is_dense() {
+            true => add_multiple(sum, scale, &self.entries[row * self.size..]),
+            false => sum[row] += scale * self.entries[row],
+        }
+    }
+
     /// Its product with a vector.
     pub fn times(&self, vector: &[f64]) -> Vec<f64> {
         match self.is_dense() {
@@ -94,19 +102,29 @@ impl Matrix {
     }
 }
 
-/// The mean and the covariance of some vectors. They are taken about the first, so that a large mean cancels nothing.
+/// The covariance of some vectors. They are taken about the first, so that a large mean cancels nothing.
 #[derive(Clone, Debug)]
-pub struct Scatter {
+pub(crate) struct Scatter {
     count: f64,
     origin: Vec<f64>,
     sums: Vec<f64>,
+    /// Up to the diagonal.
     products: Matrix,
+    /// Vectors whose products are still to be added. A few at a time keep each row in the cache.
+    pending: Vec<f64>,
 }
 
 impl Scatter {
     /// Of no vectors yet.
     pub fn new(size: usize) -> Self {
-        Self { count: 0.0, origin: vec![0.0; size], sums: vec![0.0; size], products: Matrix::zeros(size) }
+        let zeros = vec![0.0; size];
+        Self {
+            count: 0.0,
+            origin: zeros.clone(),
+            sums: zeros,
+            products: Matrix::zeros(size),
+            pending: Vec::new(),
+        }
     }
 
     /// Adds a vector, and overwrites it.
@@ -117,19 +135,33 @@ impl Scatter {
         self.count += 1.0;
         add_multiple(vector, -1.0, &self.origin);
         add_multiple(&mut self.sums, 1.0, vector);
-        self.products.add_outer(1.0, vector);
+        if !self.products.is_dense() {
+            return self.products.add_outer(1.0, vector);
+        }
+        self.pending.extend_from_slice(vector);
+        if self.pending.len() >= 16 * vector.len() {
+            self.flush();
+        }
     }
 
-    /// The mean.
-    pub fn mean(&self) -> Vec<f64> {
-        moved(&self.origin, self.count.max(1.0).recip(), &self.sums)
+    fn flush(&mut self) {
+        let size = self.products.size;
+        for row in (0..size).take_while(|_| !self.pending.is_empty()) {
+            for vector in self.pending.chunks(size).filter(|own| own[row] != 0.0) {
+                add_multiple(&mut self.products.entries[row * size..][..=row], vector[row], vector);
+            }
+        }
+        self.pending.clear();
     }
 
     /// The covariance, with the number of vectors as its divisor.
     pub fn covariance(mut self) -> Matrix {
-        let share = self.count.max(1.0).recip();
-        self.products.add_outer(-share, &self.sums);
-        self.products.scaled(share)
+        self.flush();
+        let (share, sums) = (self.count.max(1.0).recip(), &self.sums);
+        Matrix::from_fn(sums.len(), |a, b| {
+            let (row, column) = (a.max(b), a.min(b));
+            share * (self.products.get(row, column) - share * sums[row] * sums[column])
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finding the maximum of a log-likelihood, and its standard errors. Nothing here knows of models.
 //!
-//! With exact gradients, [`maximise`] runs L-BFGS in coordinates that the data has whitened, and then measures the
+//! With exact gradients, `maximise` runs L-BFGS in coordinates that the data has whitened, and then measures the
 //! information once, to prove convergence and to give standard errors. With sampled gradients, [`ascend`] takes
 //! damped Newton steps. Both leave the kinks of an L1 penalty and of bounds to `proximal`.
 
@@ -8,6 +8,7 @@ mod escape;
 mod exact;
 mod faint;
 mod flat;
+mod halt;
 mod information;
 mod matrix;
 mod proximal;
@@ -16,11 +17,13 @@ mod stochastic;
 mod tracker;
 mod whitening;
 
+use sumout_compile::list_quoted;
 use sumout_model::{Error, Result};
 
-pub use self::exact::maximise;
-pub use self::matrix::{MAX_DENSE, Matrix, Scatter};
-pub(crate) use self::matrix::{add_multiple, dot, norm};
+pub(crate) use self::exact::maximise;
+pub(crate) use self::halt::{Halt, NoMaximum};
+pub use self::matrix::Matrix;
+pub(crate) use self::matrix::{MAX_DENSE, Scatter, add_multiple, dot, norm};
 pub use self::stochastic::{Sampled, Slope, ascend};
 pub(crate) use self::whitening::Whitening;
 
@@ -31,7 +34,7 @@ pub struct Penalty {
     pub l1: f64,
     /// Times half the sum of their squares.
     pub l2: f64,
-    /// Whether no parameter may be negative.
+    /// Whether no parameter may be negative. One whose maximum is at zero gets its posterior mean, which is not.
     pub non_negative: bool,
 }
 
@@ -53,7 +56,12 @@ impl Penalty {
         self.l1 > 0.0 || self.non_negative
     }
 
-    fn is_none(self) -> bool {
+    /// The parameters that are not at a kink.
+    fn off_kinks(self, point: &[f64]) -> Vec<usize> {
+        (0..point.len()).filter(|&at| !self.has_kink() || point[at] != 0.0).collect()
+    }
+
+    pub(crate) fn is_none(self) -> bool {
         self == Self::default()
     }
 }
@@ -75,34 +83,19 @@ pub struct Goal<'a> {
     pub max_passes: usize,
     /// How messages name a parameter.
     pub name: &'a dyn Fn(usize) -> String,
+    /// Turns a step into one of the parameters that are reported, and whose standard errors are wanted.
+    pub as_reported: &'a dyn Fn(&mut [f64]),
 }
 
 impl Goal<'_> {
-    /// Names for a message: all of a few parameters, or the first of many.
-    fn list(&self, parameters: &[usize]) -> String {
-        const SHOWN: usize = 8;
-        let names: Vec<_> =
-            parameters.iter().take(SHOWN).map(|&at| format!("`{}`", (self.name)(at))).collect();
-        let more = parameters.len().saturating_sub(SHOWN);
-        names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+    /// The start, within the bounds.
+    fn feasible_start(&self) -> Vec<f64> {
+        self.start.iter().map(|&own| if self.penalty.non_negative { own.max(0.0) } else { own }).collect()
     }
 
-    /// The error for a likelihood that rises for ever as these parameters go in the direction of these signs.
-    pub fn runaway(&self, movers: &[(usize, f64)], is_concave: bool) -> Error {
-        let way = |rises: bool| {
-            let own: Vec<_> = movers.iter().filter(|own| (own.1 > 0.0) == rises).map(|own| own.0).collect();
-            let (verb, end) = (if own.len() == 1 { "runs" } else { "run" }, if rises { "+" } else { "-" });
-            (!own.is_empty()).then(|| format!("{} {verb} away to {end}infinity", self.list(&own)))
-        };
-        let ways: Vec<_> = [true, false].into_iter().filter_map(way).collect();
-        let (reach, remedy) = match is_concave {
-            true => ("", "The data has a feature only at its extreme; add rows, or an L2 penalty"),
-            false => (" in reach of this start", "Try another start, more rows, or an L2 penalty"),
-        };
-        Error::NoAnswer(format!(
-            "the likelihood has no maximum{reach}: it keeps rising as {}. {remedy}",
-            ways.join(" and ")
-        ))
+    /// Names for a message: all of a few parameters, or the first of many.
+    fn list(&self, parameters: &[usize]) -> String {
+        list_quoted(parameters.iter().map(|&at| (self.name)(at)))
     }
 }
 
@@ -116,7 +109,7 @@ pub struct Value {
 }
 
 /// A log-likelihood with an exact gradient.
-pub trait Likelihood {
+pub(crate) trait Likelihood {
     /// The number of rows.
     fn rows(&self) -> f64;
 

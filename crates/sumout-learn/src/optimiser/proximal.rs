@@ -4,9 +4,8 @@
 //! Coordinate descent chooses the parameters that are not zero, and one linear solve finds their values, so
 //! correlated features cost no more sweeps than independent ones.
 
-use sumout_model::Result;
-
 use super::Penalty;
+use super::halt::Result;
 use super::matrix::{Matrix, add_multiple, dot, moved};
 use super::tracker::Tracker;
 use super::whitening::Whitening;
@@ -41,8 +40,8 @@ pub(crate) fn step(curvature: &Matrix, gradient: &[f64], point: &[f64], penalty:
                 false => old,
             };
             has_switched |= target[at].partial_cmp(&0.0) != old.partial_cmp(&0.0);
-            for other in (0..size).take_while(|_| curvature.is_dense() && target[at] != old) {
-                slopes[other] += curvature.get(at, other) * (target[at] - old);
+            if target[at] != old {
+                curvature.add_row(at, target[at] - old, &mut slopes);
             }
         }
         if !curvature.is_dense() || (size <= MAX_SOLVED && sweep > 0 && !has_switched) {

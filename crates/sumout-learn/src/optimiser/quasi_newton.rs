@@ -11,8 +11,9 @@ use argmin::core::{
     State as _, TerminationReason,
 };
 use argmin::solver::quasinewton::LBFGS;
-use sumout_model::{Error, Result};
+use sumout_model::Error;
 
+use super::halt::{Halt, Result};
 use super::matrix::{dot, moved, norm};
 use super::tracker::{Tracker, Trial};
 
@@ -64,7 +65,7 @@ struct State<'r, 'a> {
     /// The tracker's point, in the coordinates.
     position: Vec<f64>,
     /// What ended the run early.
-    error: Option<Error>,
+    error: Option<Halt>,
 }
 
 /// The library asks for the cost and the gradient only where the search has just arrived.

@@ -4,6 +4,8 @@
 //! serve while the gradient stands out from their noise. Each time that it no longer does, the draws are multiplied
 //! by four, until their noise is small beside the standard errors of the data.
 
+use std::f64::consts::FRAC_PI_2;
+
 use sumout_model::{Budget, Error, Result};
 
 use super::flat::Flat;
@@ -44,8 +46,7 @@ pub trait Sampled {
 /// the draws. If a limit stops it, the answer is the last point.
 pub fn ascend(sampled: &mut dyn Sampled, goal: Goal<'_>, noise: f64, budget: &Budget) -> Result<Maximum> {
     goal.penalty.check()?;
-    let least = if goal.penalty.non_negative { 0.0 } else { f64::NEG_INFINITY };
-    let point: Vec<_> = goal.start.iter().map(|own| own.max(least)).collect();
+    let point = goal.feasible_start();
     let slope = sampled.slope(&point, 1).map_err(|error| match error {
         Error::NoAnswer(reason) => bad_start(&reason),
         other => other,
@@ -64,6 +65,7 @@ pub fn ascend(sampled: &mut dyn Sampled, goal: Goal<'_>, noise: f64, budget: &Bu
         ended => ended?,
     }
     let std_errors = ascent.conclude(&mut warnings);
+    warnings.extend(ascent.leave_bounds());
     let Ascent { point, passes, has_arrived, .. } = ascent;
     Ok(Maximum { point, log: None, std_errors, passes, converged: has_arrived, warnings })
 }
@@ -167,6 +169,26 @@ impl Ascent<'_> {
         if trust == 1.0 || rank(&observed) == rank(&whole) { observed } else { whole }
     }
 
+    /// Moves each parameter that rests on its bound to its posterior mean: about that of an exponential if the slope
+    /// there is steep, and of a half normal if it is level. That costs each less than 1 in the log-likelihood.
+    fn leave_bounds(&mut self) -> Option<String> {
+        let (penalty, slopes) = (self.goal.penalty, self.descent(&self.slope, &self.point));
+        let mut resting: Vec<_> =
+            (0..slopes.len()).filter(|&at| penalty.non_negative && self.point[at] == 0.0).collect();
+        for &at in &resting {
+            let curvature = self.slope.information.get(at, at) + penalty.l2;
+            self.point[at] = (slopes[at].max(0.0) + penalty.l1 + (FRAC_PI_2 * curvature).sqrt()).recip();
+        }
+        resting.retain(|&at| self.slope.information.get(at, at) > 0.0);
+        (!resting.is_empty()).then(|| {
+            format!(
+                "the data gives no support to {}: the likelihood is greatest at 0, and the small value shown is the \
+                 posterior mean",
+                self.goal.list(&resting)
+            )
+        })
+    }
+
     /// The standard errors. What has moved along flat directions is taken back.
     fn conclude(&mut self, warnings: &mut Vec<String>) -> Vec<Option<f64>> {
         let (goal, size, observed) = (self.goal, self.point.len(), self.curvature(1.0));
@@ -174,8 +196,7 @@ impl Ascent<'_> {
         if !observed.is_dense() || !self.has_arrived {
             return errors;
         }
-        let active: Vec<_> =
-            (0..size).filter(|&at| !goal.penalty.has_kink() || self.point[at] != 0.0).collect();
+        let active = goal.penalty.off_kinks(&self.point);
         let scale = |at| Some(self.slope.information.get(at, at) + goal.penalty.l2).filter(|&own| own > 0.0);
         let scales: Vec<_> = (0..size).map(|at| scale(at).unwrap_or(1.0)).collect();
         let own_scales: Vec<_> = active.iter().map(|&at| scales[at]).collect();
@@ -192,11 +213,12 @@ impl Ascent<'_> {
             self.point = moved(&self.point, -1.0, &flat.part_of(&moved(&self.point, -1.0, goal.start)));
         }
         warnings.extend(flat.warning(&goal, is_at_start));
-        let mut variances = vec![0.0; size];
-        for axis in (0..whitening.rank).map(axis) {
+        let (mut variances, touched) = (vec![0.0; size], flat.touches_reported(&goal));
+        for mut axis in (0..whitening.rank).map(axis) {
+            (goal.as_reported)(&mut axis);
             variances.iter_mut().zip(axis).for_each(|(sum, own)| *sum += own * own);
         }
-        for &at in active.iter().filter(|&&at| goal.std_errors && !flat.touched[at]) {
+        for &at in active.iter().filter(|&&at| goal.std_errors && !touched[at]) {
             errors[at] = Some((variances[at] * (1.0 + self.slope.noise)).sqrt());
         }
         errors

@@ -1,14 +1,21 @@
 //! The function that is minimised, and the point that has been reached.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use sumout_model::{Budget, Error, Result, Scores};
+use sumout_model::{Budget, Error, Scores};
 
+use super::halt::{Halt, NoMaximum, Result};
 use super::matrix::moved;
 use super::{Goal, Likelihood, out_of_passes};
 
 /// The most steps that are rejected because an engine gave up.
 const MAX_REFUSALS: usize = 8;
+
+/// Where a scale goes as it collapses, and a factor that takes it a little further.
+struct End {
+    name: &'static str,
+    factor: f64,
+}
 
 /// The cost at one point: the penalty less the log-likelihood, for each row.
 #[derive(Clone, Debug)]
@@ -33,7 +40,8 @@ pub(crate) struct Tracker<'a> {
     pub rejection: Option<(Vec<f64>, Error)>,
     refusals: usize,
     least_scale: f64,
-    started: Instant,
+    /// The time that the passes have taken.
+    spent: Duration,
 }
 
 impl<'a> Tracker<'a> {
@@ -49,13 +57,14 @@ impl<'a> Tracker<'a> {
             rejection: None,
             refusals: 0,
             least_scale,
-            started: Instant::now(),
+            spent: Duration::ZERO,
         };
-        let least = if goal.penalty.non_negative { 0.0 } else { f64::NEG_INFINITY };
-        match tracker.evaluate(goal.start.iter().map(|own| own.max(least)).collect())? {
+        match tracker.evaluate(goal.feasible_start())? {
             Some(first) => tracker.accept(first),
             None => {
-                return Err(bad_start(&tracker.rejection.map(|own| own.1.to_string()).unwrap_or_default()));
+                return Err(
+                    bad_start(&tracker.rejection.map(|own| own.1.to_string()).unwrap_or_default()).into()
+                );
             }
         }
         Ok(tracker)
@@ -65,12 +74,17 @@ impl<'a> Tracker<'a> {
     pub fn evaluate(&mut self, point: Vec<f64>) -> Result<Option<Trial>> {
         self.budget.check()?;
         if self.passes >= self.goal.max_passes {
-            return Err(out_of_passes());
+            return Err(out_of_passes().into());
         }
-        self.refuse_collapse(self.least_scale)?;
+        if let Some((parameter, end)) = self.collapsing(self.least_scale).next() {
+            return Err(NoMaximum::Collapse { parameter, end: end.name }.into());
+        }
         self.passes += 1;
         let is_finite = |numbers: &[f64]| numbers.iter().all(|own| own.is_finite());
-        let reason = match is_finite(&point).then(|| self.likelihood.at(&point)) {
+        let started = Instant::now();
+        let found = is_finite(&point).then(|| self.likelihood.at(&point));
+        self.spent += started.elapsed();
+        let reason = match found {
             Some(Ok(value)) if value.log.is_finite() && is_finite(&value.gradient) => {
                 let (penalty, rows) = (self.goal.penalty, self.likelihood.rows());
                 let slope = |(own, gain): (&f64, &f64)| (penalty.l2 * own - gain) / rows;
@@ -87,7 +101,7 @@ impl<'a> Tracker<'a> {
                 self.refusals += 1;
                 error
             }
-            Some(Err(error)) => return Err(error),
+            Some(Err(error)) => return Err(error.into()),
             _ => Error::NoAnswer("the likelihood of the data is zero or undefined".to_owned()),
         };
         self.rejection = Some((point, reason));
@@ -95,27 +109,30 @@ impl<'a> Tracker<'a> {
     }
 
     /// A density that closes in on some rows gains as much with each halving of its scale, for ever.
-    fn refuse_collapse(&self, least_scale: f64) -> Result<()> {
-        let Trial { point, gradient, .. } = &self.current;
-        for (at, ((value, slope), start)) in point.iter().zip(gradient).zip(self.goal.start).enumerate() {
-            let gain = value * slope * self.likelihood.rows();
-            let end = match value.abs() {
-                size if size < least_scale * start.abs().min(1.0) && gain > 0.25 => "0",
-                size if size * least_scale.powi(2) > start.abs().max(1.0) && gain < -0.25 => "infinity",
-                _ => continue,
-            };
-            return Err(Error::NoAnswer(format!(
-                "the likelihood has no maximum: it keeps rising as `{}` runs away to {end}, and the density closes in \
-                 on some of the rows",
-                (self.goal.name)(at)
-            )));
-        }
-        Ok(())
+    fn collapsing(&self, least_scale: f64) -> impl Iterator<Item = (usize, End)> {
+        (0..self.current.point.len()).filter_map(move |at| {
+            let (value, start) = (self.current.point[at], self.goal.start[at].abs());
+            let gain = value * self.current.gradient[at] * self.likelihood.rows();
+            if value.abs() < least_scale * start.min(1.0) && gain > 0.25 {
+                Some((at, End { name: "0", factor: 0.99 }))
+            } else {
+                let is_vast = value.abs() * least_scale.powi(2) > start.max(1.0);
+                (is_vast && gain < -0.25).then_some((at, End { name: "infinity", factor: 1.01 }))
+            }
+        })
     }
 
-    /// The same once a search has stalled or ended, when a scale need not have shrunk as far.
-    pub fn refuse_late_collapse(&self) -> Result<()> {
-        self.refuse_collapse(self.least_scale.cbrt())
+    /// Once a search has stalled or ended, a scale need not have gone as far. A mean far from zero can then look the same,
+    /// so the gain is tried.
+    pub fn refuse_late_collapse(&mut self) -> Result<()> {
+        for (parameter, end) in self.collapsing(self.least_scale.cbrt()).collect::<Vec<_>>() {
+            let mut further = self.current.point.clone();
+            further[parameter] *= end.factor;
+            if self.evaluate(further)?.is_none_or(|trial| trial.cost <= self.current.cost + trial.noise) {
+                return Err(NoMaximum::Collapse { parameter, end: end.name }.into());
+            }
+        }
+        Ok(())
     }
 
     /// How far each parameter is from its start.
@@ -123,8 +140,8 @@ impl<'a> Tracker<'a> {
         moved(&self.current.point, -1.0, self.goal.start)
     }
 
-    pub fn runaway(&self, movers: &[(usize, f64)]) -> Error {
-        self.goal.runaway(movers, self.likelihood.is_concave())
+    pub fn runaway(&self, movers: Vec<(usize, f64)>) -> Halt {
+        NoMaximum::Runaway { movers, is_concave: self.likelihood.is_concave() }.into()
     }
 
     pub fn accept(&mut self, trial: Trial) {
@@ -134,7 +151,7 @@ impl<'a> Tracker<'a> {
 
     /// Whether so many more passes fit in the limits, at the pace so far.
     pub fn affords(&self, passes: usize) -> bool {
-        let seconds = self.started.elapsed().as_secs_f64() / self.passes as f64 * passes as f64;
+        let seconds = self.spent.as_secs_f64() / self.passes as f64 * passes as f64;
         self.passes + passes < self.goal.max_passes && seconds < 0.7 * self.budget.time_left().as_secs_f64()
     }
 }

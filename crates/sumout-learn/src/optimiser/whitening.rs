@@ -64,6 +64,11 @@ impl Whitening {
         self.diagonal[..self.rank].iter().fold(1.0, |least, own| least.min(own * own))
     }
 
+    /// Of a matrix of full rank.
+    pub fn log_determinant(&self) -> f64 {
+        2.0 * self.diagonal.iter().map(|own| own.ln()).sum::<f64>()
+    }
+
     /// The rows of the matrix that are past the rank.
     pub fn left_over(&self) -> impl Iterator<Item = usize> {
         self.order[self.rank..].iter().copied()

@@ -4,9 +4,11 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 use sumout_compile::list_names;
-use sumout_model::{Answer, Encoding, Error, Evidence, Guarantee, Method, Model, Result, Seconds, VarId};
+use sumout_model::{
+    Answer, Encoding, Error, Evidence, Guarantee, Method, Model, Result, Seconds, VarId, to_f64,
+};
 
-use super::Study;
+use super::{Study, decimals};
 use crate::data::Data;
 use crate::fit::{Fit, Parameter, Score};
 use crate::optimiser::Maximum;
@@ -30,8 +32,13 @@ impl Study {
             value: if are_weights { value.exp() } else { value },
             std_error,
         };
-        let parameters = found.point.iter().zip(&found.std_errors).enumerate().map(parameter).collect();
-        let model = self.family.bind(&self.original, &found.point)?;
+        let (mut model, mut values) = (self.family.bind(&self.original, &found.point)?, found.point.clone());
+        if let Some(centring) = &self.centring {
+            let written = centring.outward(decimals(&found.point)?);
+            values = written.iter().map(to_f64).collect();
+            model.parameters.values_mut().zip(written).for_each(|(own, value)| *own = value);
+        }
+        let parameters = values.iter().zip(&found.std_errors).enumerate().map(parameter).collect();
         let mut answer =
             self.answer(model, parameters, found.passes, found.converged, found.warnings.clone());
         answer.method = *passes.method.lock().unwrap_or_else(PoisonError::into_inner);
@@ -46,20 +53,16 @@ impl Study {
             return Ok(answer);
         }
         let scored = passes.bind(&found.point, &self.data).and_then(|bound| {
-            let share =
-                if is_exact { 1.0 } else { ESTIMATE.1.div_duration_f64(passes.budget.time_left()).min(0.7) };
-            let precision = (!is_exact).then_some(ESTIMATE.0);
-            let mass = passes.engine.mass(
-                passes.model(&bound)?,
-                &Evidence::default(),
-                precision,
-                &passes.budget.share(share),
-            )?;
+            if is_exact {
+                let log_z = Some((passes.whole(&bound)?.log, None));
+                return self.score_held_out(passes, &bound, log_z, &mut answer);
+            }
+            let budget = passes.budget.share(ESTIMATE.1.div_duration_f64(passes.budget.time_left()).min(0.7));
+            let mass =
+                passes.engine.mass(passes.model(&bound)?, &Evidence::default(), Some(ESTIMATE.0), &budget)?;
             let log_z =
                 Some((mass.value.log, mass.value.std_error)).filter(|_| mass.guarantee != Guarantee::Bounded);
-            if !is_exact {
-                answer.value.training = score(&self.data, passes.rows(rows, &bound)?.log, log_z);
-            }
+            answer.value.training = score(&self.data, passes.rows(rows, &bound)?.log, log_z);
             self.score_held_out(passes, &bound, log_z, &mut answer)
         });
         match scored {

@@ -1,13 +1,18 @@
 //! Gathers rows, and chooses how to fit them.
 
 mod conclusion;
+mod parameters;
 
 use std::time::Instant;
 
 use sumout_formats::{is_bayesian_network, lower_rules};
-use sumout_model::{Answer, Budget, Cases, Error, Guarantee, Method, Model, Query, Result, Seconds};
-use sumout_sample::{Settings, poor_mixing};
+use sumout_model::{
+    Answer, Budget, Cases, Error, Guarantee, Method, Model, Query, Rational, Result, Seconds,
+    shortest_decimal, to_f64,
+};
+use sumout_sample::Settings;
 
+use crate::centring::Centring;
 use crate::data::{Data, Origin};
 use crate::engine::Engine;
 use crate::family::{Family, Natural, with_entries};
@@ -16,23 +21,19 @@ use crate::fit::{Fit, Parameter, Training};
 use crate::likelihood::Exact;
 use crate::network::{self, Network};
 use crate::offsets;
-use crate::optimiser::{Goal, Likelihood, Value, ascend, maximise};
+use crate::optimiser::{Likelihood, Value};
 use crate::passes::{Passes, Rows};
-use crate::pseudo::Pseudo;
-use crate::sampled::Chains;
 
-/// An exact pass is out of reach if it takes more than this share of the time.
-const ONE_PASS: f64 = 1.0 / 60.0;
 /// The share of the time that the optimiser gets. The rest is for the log-likelihoods of its answer.
 const OPTIMISER: f64 = 0.9;
-/// Draws stop once their variance is this share of the data's, or once they are worth a million.
-const NOISE: (f64, f64) = (0.05, 1e-6);
 
 /// Rows for one model, and how to fit them.
 pub struct Study {
     original: Model,
     training: Training,
     family: Family,
+    /// How the parameters of the family differ from those of the original, if they do.
+    centring: Option<Centring>,
     features: Features,
     queries: Vec<Query>,
     is_network: bool,
@@ -58,6 +59,7 @@ impl Study {
             original: model.clone(),
             training,
             family,
+            centring: None,
             features,
             queries,
             is_network,
@@ -74,14 +76,37 @@ impl Study {
         is_held_out: bool,
         budget: &Budget,
     ) -> Result<()> {
-        let is_first = self.data.rows == 0 && self.held_out.is_none() && !self.training.pseudo_likelihood;
-        if is_first && !self.family.is_linear() && offsets::has_far_real(&self.original.variables, cases) {
-            *self = Self::prepare(&self.original, self.training, false, budget)?;
+        if !cases.is_like(&Cases::new(&self.original.variables, cases.columns())?) {
+            return Err(Error::invalid("these rows are for another model"));
+        }
+        let has_rows = [&self.data].into_iter().chain(&self.held_out).any(|data| data.rows > 0);
+        if !has_rows && self.centring.is_none() {
+            self.adapt(cases, budget)?;
         }
         let Self { family, features, data, held_out, .. } = self;
         let fresh = || Data::new(family, features, !family.entangled.is_empty(), budget.seed);
         if is_held_out { held_out.get_or_insert_with(fresh) } else { data }
             .add(family, features, cases, origin, budget)
+    }
+
+    /// Chooses the form of the family that keeps most digits where the first rows are.
+    fn adapt(&mut self, cases: &Cases, budget: &Budget) -> Result<()> {
+        let (variables, training) = (&self.original.variables, self.training);
+        if self.family.learns_tables() || !cases.columns().iter().any(|&own| variables.is_real(own)) {
+            return Ok(());
+        }
+        let adapted = if self.family.is_linear() {
+            // A penalty is on the parameters as they are written.
+            let found = training.penalty().is_none().then(|| Centring::new(&self.family, cases, budget));
+            let Some((centring, model)) = found.transpose()?.flatten() else { return Ok(()) };
+            Self { centring: Some(centring), ..Self::prepare(&model, training, true, budget)? }
+        } else if !training.pseudo_likelihood && offsets::has_far_real(variables, cases) {
+            Self::prepare(&self.original, training, false, budget)?
+        } else {
+            return Ok(());
+        };
+        *self = Self { original: std::mem::take(&mut self.original), ..adapted };
+        Ok(())
     }
 
     /// The exact log-likelihood of the rows at some values of the parameters, with its gradient.
@@ -93,15 +118,18 @@ impl Study {
                 point.len()
             )));
         }
-        let passes = Passes::new(&self.family, &self.features, &self.queries, engine, budget)?;
-        Exact {
-            passes: &passes,
-            rows: &passes.prepare(&self.data)?,
-            known: None,
-            first: None,
-            magnitude: 0.0,
+        let mut point = point.to_vec();
+        if let Some(centring) = &self.centring {
+            point = centring.inward(decimals(&point)?).iter().map(to_f64).collect();
         }
-        .at(point)
+        let passes = self.passes(engine, budget)?.with_closed_forms(&self.data)?;
+        let mut value = Exact::new(&passes, &passes.prepare(&self.data)?).at(&point)?;
+        self.centring.iter().for_each(|own| own.outward_gradient(&mut value.gradient));
+        Ok(value)
+    }
+
+    fn passes<'a>(&'a self, engine: &'a dyn Engine, budget: &Budget) -> Result<Passes<'a>> {
+        Passes::new(&self.family, &self.features, &self.queries, engine, budget)
     }
 
     /// Fits the model. `settings` say whether gradients may or must be sampled, and how precisely.
@@ -122,7 +150,10 @@ impl Study {
         let started = Instant::now();
         budget.begin("planning", 0.0);
         let dropped = self.drop_unseen_entries(engine, budget)?;
-        let passes = Passes::new(&self.family, &self.features, &self.queries, engine, budget)?;
+        let mut passes = self.passes(engine, budget)?;
+        if matches!(settings.method, None | Some(Method::Sampling)) {
+            passes = passes.with_closed_forms(&self.data)?;
+        }
         let rows = passes.prepare(&self.data)?;
         let plan = started.elapsed().as_secs_f64();
         budget.begin("learning", 0.0);
@@ -140,13 +171,10 @@ impl Study {
 
     /// In a Markov network, the best value of an entry that no row can have is zero.
     fn drop_unseen_entries(&mut self, engine: &dyn Engine, budget: &Budget) -> Result<Option<String>> {
-        if self.is_network || !self.family.learns_tables() || self.training.l1 + self.training.l2 > 0.0 {
+        if self.is_network || !self.family.learns_tables() || !self.training.penalty().is_none() {
             return Ok(None);
         }
-        let (before, passes) = (
-            self.family.start().len(),
-            Passes::new(&self.family, &self.features, &self.queries, engine, budget)?,
-        );
+        let (before, passes) = (self.family.start().len(), self.passes(engine, budget)?);
         let counts = passes
             .rows(&passes.prepare(&self.data)?, &passes.bind(&vec![0.0; before], &self.data)?)?
             .statistics;
@@ -179,95 +207,8 @@ impl Study {
         self.score_held_out(passes, &bound, Some((0.0, None)), &mut answer)?;
         Ok(answer)
     }
+}
 
-    fn fit_parameters(
-        &self,
-        passes: &Passes<'_>,
-        rows: &Rows<'_>,
-        settings: Settings,
-        budget: &Budget,
-    ) -> Result<Answer<Fit>> {
-        let (family, training, start) = (&self.family, &self.training, self.family.start());
-        offsets::check(passes, &self.data, &start)?;
-        let goal = Goal {
-            start: &start,
-            penalty: training.penalty(),
-            is_linear: family.is_linear(),
-            may_vanish: family.learns_tables(),
-            std_errors: training.std_errors && !family.learns_tables(),
-            max_passes: training.max_passes,
-            name: &|at| family.name(at),
-        };
-        let (limited, is_forced) = (budget.share(OPTIMISER), settings.method == Some(Method::Sampling));
-        if training.pseudo_likelihood {
-            let found =
-                maximise(&mut Pseudo::new(passes, &self.data)?, goal, &limited).map_err(
-                    |error| match error {
-                        Error::NoAnswer(reason) => {
-                            Error::NoAnswer(reason.replace("the likelihood", "the pseudo-likelihood"))
-                        }
-                        other => other,
-                    },
-                )?;
-            let mut answer = self.conclude(passes, rows, &found, false)?;
-            (answer.method, answer.guarantee) = (Method::PseudoLikelihood, Guarantee::Estimate);
-            answer.value.log_pseudo_likelihood = found.log;
-            return Ok(answer);
-        }
-        let trial =
-            passes.budget.share(if settings.exact || settings.method.is_some() { 1.0 } else { ONE_PASS });
-        let (started, trial_end) = (Instant::now(), trial.clone());
-        let probe = passes.general_point(&start, &self.data)?;
-        let first = (!is_forced)
-            .then(|| passes.bind(&probe, &self.data).and_then(|bound| passes.whole(&bound.within(trial))));
-        let reason = match first {
-            Some(Err(reason))
-                if reason.is_out_of_budget() && !settings.exact && settings.method.is_none() =>
-            {
-                budget.check()?;
-                let cause = trial_end
-                    .check()
-                    .map_or("one pass takes too much of the time limit".to_owned(), |()| reason.to_string());
-                Some(format!("exact inference is out of reach, so the gradients are sampled: {cause}"))
-            }
-            Some(Err(error)) if !matches!(error, Error::NoAnswer(_)) => return Err(error),
-            Some(whole) => {
-                let known = whole.ok().map(|whole| (probe.clone(), whole));
-                let taken = Some(started.elapsed()).filter(|_| self.data.partial.len() == 0);
-                let probes = usize::from(probe != start);
-                let goal = Goal { max_passes: (goal.max_passes - probes).max(1), ..goal };
-                let mut found = maximise(
-                    &mut Exact { passes, rows, known, first: taken, magnitude: 0.0 },
-                    goal,
-                    &limited,
-                )
-                .map_err(|verdict| offsets::doubt(passes, &self.data, &start, verdict))?;
-                found.passes += probes;
-                return self.conclude(passes, rows, &found, true);
-            }
-            None => None,
-        };
-        let (mut chains, count) = (Chains::new(passes, rows, limited.quiet()), self.data.rows as f64);
-        let noise = settings
-            .precision
-            .map_or(NOISE.0.max(count * NOISE.1), |precision| count * precision * precision);
-        let mut found = ascend(&mut chains, goal, noise, &limited)?;
-        let doubt = poor_mixing(
-            chains.diagnostics.r_hat,
-            "the parameters may be far off, and have no standard errors",
-        );
-        if doubt.is_some() {
-            found.converged = false;
-            found.std_errors.fill(None);
-        }
-        let runaways = chains.runaways();
-        if !runaways.is_empty() && training.l1 + training.l2 == 0.0 && !family.learns_tables() {
-            return Err(goal.runaway(&runaways, true));
-        }
-        let mut answer = self.conclude(passes, rows, &found, false)?;
-        (answer.method, answer.guarantee, answer.diagnostics) =
-            (Method::Sampling, Guarantee::Estimate, Some(chains.diagnostics));
-        answer.warnings.extend(reason.into_iter().chain(doubt));
-        Ok(answer)
-    }
+fn decimals(point: &[f64]) -> Result<Vec<Rational>> {
+    point.iter().map(|&own| shortest_decimal(own)).collect()
 }

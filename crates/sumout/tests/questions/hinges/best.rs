@@ -177,6 +177,17 @@ fn contradictions_are_named() {
 }
 
 #[test]
+fn a_contradiction_is_named_in_its_own_component_however_long() {
+    // Of 40 rising sequences of 60 reals, one must start above its end.
+    let steps =
+        (0..2400).filter(|real| real % 60 != 59).map(|real| (vec![(real, 1.0), (real + 1, -1.0)], 0.0));
+    let case = Case::atoms(2400).rule(RuleKind::AtMost, steps);
+    let case = case.rule(RuleKind::AtMost, [(vec![(1020, -1.0), (1079, 1.0)], 0.1)]);
+    let message = case.ask().map().unwrap_err().to_string();
+    assert!(message.contains("-x1020 + x1079 <= -0.1 and 54 more"), "{message}");
+}
+
+#[test]
 fn a_solver_that_is_stopped_gives_a_true_bound() {
     let case = random_field(1, 3000, 24_000, [0, 0]);
     let (mut limit, energy) = (Duration::from_millis(1), certified(&case).1);

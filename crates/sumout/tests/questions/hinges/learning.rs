@@ -63,7 +63,7 @@ fn known_weights_are_recovered_from_a_draw_with_or_without_gaps() {
 }
 
 #[test]
-fn weights_are_exact_on_lone_reals_and_stay_finite_and_non_negative() {
+fn weights_are_exact_on_lone_reals_and_stay_finite_and_positive() {
     let pull = |reals: std::ops::Range<u32>| reals.map(|real| (vec![(real, 1.0)], 0.0));
     let case = Case::atoms(30).soft(1.0, false, pull(0..10)).soft(1.0, true, pull(10..20)).soft(
         1.0,
@@ -73,7 +73,15 @@ fn weights_are_exact_on_lone_reals_and_stay_finite_and_non_negative() {
     let truth = truth(&case, (0..30).map(|real| (real, [0.3, 0.0, 0.9][real as usize / 10])));
     let found = learn_weights(&case.model, &truth, &case.options).unwrap();
     let &[fitted, never_violated, opposed] = &found.value.values[..] else { unreachable!() };
-    assert_eq!((found.guarantee, opposed), (Guarantee::Exact, 0.0));
+    assert_eq!(found.guarantee, Guarantee::Exact);
+    // Its likelihood is greatest at zero. The posterior has this mean, by the midpoint rule.
+    let density = |weight: f64| (-(-weight).exp_m1() / weight).powi(-10) * (-11.0 * 0.9 * weight).exp();
+    let grid = || (0..4000).map(|at| (f64::from(at) + 0.5) / 1000.0);
+    let mean = grid().map(|own| own * density(own)).sum::<f64>() / grid().map(density).sum::<f64>();
+    assert!(
+        (opposed / mean - 1.0).abs() < 0.2 && found.warnings[0].contains("`w2`"),
+        "{opposed}, not {mean}"
+    );
     // At the maximum, the expected loss is the true loss, one more violation, and the pull of the Gaussian.
     let mean = 1.0 / fitted - 1.0 / fitted.exp_m1();
     assert!((10.0 * mean - 11.0 * 0.3 - fitted / 1e4).abs() < 1e-6);

@@ -161,6 +161,23 @@ fn estimates_of_z_and_of_queries_cover_the_exact_values() {
 }
 
 #[test]
+fn a_query_on_a_few_reals_of_many_covers_its_exact_value() {
+    let path = (0..79).flat_map(|real| [1.0, -1.0].map(|by| (vec![(real, by), (real + 1, -by)], 0.0)));
+    let mut case = Case::atoms(80).soft(6.0, false, path).soft(3.0, false, [(vec![(38, 1.0)], 0.0)]);
+    let (queries, mut scores) =
+        ([case.query("x40 < 0.3", parse_formula), case.query("x40", parse_term)], Vec::new());
+    let exact = case.ask().expect(&queries).unwrap();
+    assert_eq!(exact.guarantee, Guarantee::Exact);
+    for seed in 0..12 {
+        case = case.by(Method::Sampling, 0.02, seed);
+        let sampled = case.ask().expect(&queries).unwrap().value;
+        let pairs = sampled.iter().zip(&exact.value);
+        scores.extend(pairs.map(|(own, exact)| (own.value - exact.value) / own.std_error.unwrap()));
+    }
+    assert_honest(&scores);
+}
+
+#[test]
 fn a_large_volume_is_annealed() {
     // The 45 reals of an increasing sequence fill 1/45! of the box.
     let order = (0..44).map(|real| (vec![(real, 1.0), (real + 1, -1.0)], 0.0));

@@ -1,6 +1,6 @@
 //! Data that has no fit, or does not fix every parameter.
 
-use sumout::{Guarantee, Learner, Options, Training};
+use sumout::{Guarantee, Learner, Options, Rational, Training, to_f64};
 
 use super::{TRIANGLE, assert_near, fit, fit_with, model, rows, values};
 
@@ -60,7 +60,7 @@ fn a_parameter_that_runs_away_is_named() {
 }
 
 #[test]
-fn a_real_far_from_zero_is_fitted_or_refused_but_never_called_flat() {
+fn a_real_far_from_zero_is_fitted_as_its_distance_from_the_centre_is() {
     let data = "x, up; 1700000001.5, 0; 1699999999, 1; 1700000000.5, 1; 1699999999, 0";
     let curved = model("param m = 0\nparam s = 1\nreal x\nbool up\nweight normal(x, m, s)");
     let found = fit(&curved, &rows(&curved, data)).unwrap();
@@ -70,16 +70,45 @@ fn a_real_far_from_zero_is_fitted_or_refused_but_never_called_flat() {
     for weight in ["exp(a * x + b * x^2)", "exp(a + b * x) when up"] {
         let text =
             format!("param a = 0\nparam b = 0\nreal x in [1699999990, 1700000010]\nbool up\nweight {weight}");
-        assert_refused(&text, data, &["`(x - 1700000000)`"]);
-        let centred = model(&text.replace("* x", "* (x - 1700000000)"));
-        assert!(
-            fit(&centred, &rows(&centred, data))
-                .unwrap()
-                .value
-                .parameters
-                .iter()
-                .all(|own| own.std_error.is_some())
-        );
+        let [written, centred] =
+            [text.clone(), text.replace("* x", "* (x - 1700000000)")].map(|own| model(&own));
+        let cases = rows(&written, data);
+        let [found, wanted] = [&written, &centred].map(|own| fit(own, &cases).unwrap());
+        assert_eq!(found.guarantee, Guarantee::Exact, "{:?}", found.warnings);
+        let [own, other] = [&found, &wanted].map(|own| &own.value.parameters[1]);
+        assert_near(own.value, other.value, 1e-6);
+        assert_near(own.std_error.unwrap(), other.std_error.unwrap(), 1e-3);
+        // The fitted model keeps the digits that doubles would lose.
+        let (exact, times) = (&found.value.model.parameters, if weight.contains('^') { 2 } else { 1 });
+        let centred = &exact[0] + &exact[1] * Rational::from(times * 1_700_000_000i64);
+        assert_near(to_f64(&centred), values(&wanted)[0], 1e-6);
+        let penalised =
+            fit_with(&written, &cases, Training { l2: 1.0, ..Training::default() }, &Options::default());
+        assert!(penalised.unwrap_err().to_string().contains("`(x - 1700000000)`"));
+    }
+}
+
+#[test]
+fn a_mean_far_from_zero_is_no_scale_that_collapses() {
+    let model = model("param m = 0\nparam s = 1\nreal x\nweight normal(x, m, s)");
+    for seed in 1..12 {
+        let offsets = (0..300).map(|row| f64::from((row * row + 7 * seed) * seed % 601) - 300.25);
+        let data = offsets.clone().fold("x".to_owned(), |all, own| format!("{all};{}", 1.7e9 + own));
+        let found = fit(&model, &rows(&model, &data)).unwrap();
+        assert!((values(&found)[0] - 1.7e9 - offsets.sum::<f64>() / 300.0).abs() < 1e-3, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_part_of_a_mixture_that_dies_out_is_no_maximum() {
+    let parts = "param m = 0\nparam n = 1000\nparam s = 1\nreal x\n";
+    let switched = "bool z\nweight if z then normal(x, m, s) else normal(x, n, 1)\n";
+    for (rest, name) in [
+        (format!("{switched}param p = 0.5\nweight if z then p else 1 - p"), "`p`"),
+        (format!("{switched}param a = 0\nweight exp(a) when z"), "`a`"),
+        ("param p = 0.5\nweight p * normal(x, m, s) + (1 - p) * normal(x, n, 1)".to_owned(), "`p`"),
+    ] {
+        assert_refused(&format!("{parts}{rest}"), "x; -1; 0.5; 2; 3; 0; 1", &["no maximum", name]);
     }
 }
 
@@ -125,6 +154,8 @@ fn models_that_cannot_be_learned_say_why() {
     assert_refused("real x in [0, 1]", "x; 0.5", &["nothing to learn"]);
     assert_refused("param t = 0.5\nreal x in [0, 1]\nweight 2 when x < t", "x; 0.5", &["`t`", "`x < t`"]);
     assert_refused("param a = 0\nreal x\nweight exp(a * x^2)", "x; 1; 2", &["starting values", "diverges"]);
+    let steep = "param a = -1\nreal x\nweight exp(-x + a * exp(-x))";
+    assert_refused(steep, "x; -1; 0; 3", &["unbounded", "`real x in [-5, 7]`"]);
     assert_refused(TRIANGLE, "x,y; ,", &["no row"]);
 }
 

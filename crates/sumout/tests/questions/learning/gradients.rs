@@ -16,7 +16,12 @@ const LOG_LINEAR: [&str; 5] = [
     "param u = 0.5\nparam v = -1\nreal x, y, z in [0, 1]\nrequire x + y + z <= 2\nweight exp(u * x + v * (y - z))",
 ];
 
-const OTHERS: [&str; 5] = [
+const OTHERS: [&str; 9] = [
+    "param c = 0.5\nparam s = 2\nreal x in [0, 3]\nreal y\nbool a\nweight normal(y, if a then c * x else 1, s)",
+    "param c = 0.5\nreal x, y\nweight normal(x, c * y, 1) * normal(y, 1 - x, 2)",
+    "param c = 0.5\nreal x in [0, inf]\nweight normal(x, c, 1)",
+    "param m = 1\nparam s = 2\nparam c = 0.3\nreal x, y\nbool a, b\nrequire a or b\nweight 3 when b\nweight normal(x, m, s) when a\n\
+     weight normal(x, -1, 0.5) when not a\nweight normal(y, (if b then 2 else -1) * c * x + 1, 1)\nweight exp(c) when a",
     "param m = 1\nparam s = 2\nparam slope = 0.5\nreal x, y\nweight normal(x, m, s) * normal(y, slope * x, 1)",
     "param p = 0.3\nparam q = 1.5\nbool a, b\nweight if a then p else 1 - p\nweight (q^2 + p) when a and b\nweight exp(p * q) when b",
     "param t = 0.7\nparam u = 0.2\nreal x, y in [0, 1]\nweight 1 + t * x * y + u^2 * y\nweight exp(t * x)",
@@ -47,6 +52,19 @@ fn gradients_are_the_differences_of_what_inference_gives() {
             }
         }
     }
+}
+
+#[test]
+fn a_gradient_is_in_the_parameters_as_written_when_features_are_centred() {
+    let (model, options) = (
+        model("param a = 0\nparam b = 0\nreal x in [999, 1001]\nweight exp(a * x + b * x^2)"),
+        Options::default(),
+    );
+    let mut learner = Learner::new(&model, Training::default(), &options).unwrap();
+    learner.add(&rows(&model, "x; 999.5; 1001")).unwrap();
+    let found = learner.gradient(&[0.0, 0.0]).unwrap().gradient;
+    assert_near(found[0], 0.5, 1e-8);
+    assert_near(found[1], 999.5 * 999.5 + 1001.0 * 1001.0 - 2.0 * (1e6 + 1.0 / 3.0), 1e-8);
 }
 
 #[test]

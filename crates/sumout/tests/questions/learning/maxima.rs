@@ -49,6 +49,49 @@ fn a_gaussian_has_its_closed_form_on_any_scale() {
 }
 
 #[test]
+fn each_state_has_its_own_gaussian_in_powers_far_from_zero() {
+    let (means, deviation) = ([1e6, 1e6 + 40.0], (2f64 / 3.0).sqrt());
+    let model = model(
+        "param a = 0\nparam b = 0\nparam c = 0\nparam d = 0\nparam e = 0\nreal x in [999980, 1000060]\nenum k in {l, r}\n\
+         weight exp(a * x + b * x^2) when k == l\nweight exp(c * x + d * x^2 + e) when k == r",
+    );
+    let cases = rows(&model, "x,k; 999999,l; 1000000,l; 1000001,l; 1000039,r; 1000040,r; 1000041,r");
+    let found = fit(&model, &cases).unwrap();
+    assert_eq!(found.guarantee, Guarantee::Exact, "{:?}", found.warnings);
+    for (own, mean) in found.value.parameters.chunks_exact(2).zip(means) {
+        assert_near(own[0].value * deviation * deviation / mean, 1.0, 1e-6);
+        assert_near(own[1].value * deviation * deviation, -0.5, 1e-6);
+        // To first order the one is -2 times the mean times the other, whose relative error is that of a variance.
+        assert_near(own[0].std_error.unwrap() / own[0].value, (2f64 / 3.0).sqrt(), 1e-2);
+    }
+}
+
+#[test]
+fn a_long_gaussian_chain_is_a_regression_on_each_link() {
+    let link = |at: usize| {
+        format!(
+            "real x{at}\nparam b{at} = 0.9\nparam s{at} = 2\nweight normal(x{at}, b{at} * x{}, s{at})\n",
+            at - 1
+        )
+    };
+    let start = model(
+        &(1..12).map(link).fold("real x0\nweight normal(x0, 3, 1)\n".to_owned(), |all, own| all + &own),
+    );
+    let cell = |row: usize, at: usize| ((row * row * 7 + at * (row + 3) * 5) % 23) as f64 / 4.0;
+    let line = |cells: &dyn Fn(usize) -> String| (0..12).map(cells).collect::<Vec<_>>().join(",");
+    let data = (0..20)
+        .fold(line(&|at| format!("x{at}")), |all, row| all + ";" + &line(&|at| cell(row, at).to_string()));
+    let found = fit(&start, &rows(&start, &data)).unwrap();
+    assert_eq!((found.guarantee, found.method), (Guarantee::Exact, Method::Elimination));
+    for (at, own) in (1..).zip(values(&found).chunks(2)) {
+        let product = |a: usize, b: usize| (0..20).map(|row| cell(row, a) * cell(row, b)).sum::<f64>() / 20.0;
+        let slope = product(at, at - 1) / product(at - 1, at - 1);
+        assert_near(own[0], slope, 1e-6);
+        assert_near(own[1], (product(at, at) - slope * product(at, at - 1)).sqrt(), 1e-6);
+    }
+}
+
+#[test]
 fn a_rare_feature_has_an_accurate_error() {
     let model = model("param p = -1\nbool a\nweight exp(10 * p) when a");
     let found = fit_with(
