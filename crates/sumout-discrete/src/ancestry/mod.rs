@@ -3,19 +3,19 @@
 //! Simplifying a model and searching for a tree take longer than a small question's arithmetic does. So what makes the
 //! tables a network is found once. A question then touches only the ancestors of its targets and its observations,
 //! since the tables of all other variables sum to 1. They are eliminated greedily, on sets of bits and in plain
-//! doubles, straight from the model's tables. Whatever is large, or could underflow, is declined.
+//! doubles, without packing. Whatever is large, or could underflow, is declined.
 
 mod product;
 
 use smallvec::SmallVec;
 use sumout_model::{
-    Answer, Evidence, FactorId, Marginal, Marginals, Mass, Model, Observation, VarId, Variables,
+    Answer, Evidence, FactorId, Marginal, Marginals, Mass, Model, Observation, TableRef, VarId, Variables,
 };
 
-use self::product::{Entries, Factor, Set, members, multiply};
+use self::product::{Entries, Factor, LONG, Set, members, multiply};
 use crate::clock::Clock;
 
-/// The most multiplications of one question. Past that, a search for a tree and the vector kernels pay.
+/// The most work of one question, in multiplications outside vectors. Past that, a search for a tree and the vector kernels pay.
 const MAX_WORK: f64 = 3e5;
 
 /// No product of entries may be smaller than this, unless it is zero.
@@ -24,24 +24,53 @@ const LEAST_PRODUCT: f64 = 1e-290;
 /// The conditional table of each variable of a Bayesian network.
 #[derive(Clone, Debug)]
 pub struct Ancestry {
-    /// With its least positive entry.
-    tables: Vec<(FactorId, f64)>,
+    tables: Vec<Conditional>,
+}
+
+#[derive(Clone, Debug)]
+struct Conditional {
+    id: FactorId,
+    /// Its least positive entry.
+    least: f64,
+    /// If a parent has a long axis: a copy of the scope and the entries, in which that one changes fastest.
+    turned: Option<(Vec<VarId>, Vec<f64>)>,
+}
+
+impl Conditional {
+    fn new(model: &Model, id: FactorId) -> Self {
+        let TableRef { scope, values } = model.tables.get(id);
+        let states = |variable: &VarId| model.variables.states(*variable).unwrap_or(1) as usize;
+        let longest = (0..scope.len()).max_by_key(|&at| states(&scope[at])).unwrap_or(0);
+        let (length, stride) = (states(&scope[longest]), scope[longest + 1..].iter().map(states).product());
+        let turned = (length >= LONG && stride > 1 && values.len() as f64 <= MAX_WORK).then(|| {
+            let blocks = values.chunks_exact(length * stride);
+            let rows = blocks.flat_map(|block| (0..stride).map(move |start| &block[start..]));
+            (
+                [&scope[..longest], &scope[longest + 1..], &[scope[longest]]].concat(),
+                rows.flat_map(|row| row.iter().step_by(stride)).copied().collect(),
+            )
+        });
+        Self { id, least: values.iter().copied().filter(|&entry| entry > 0.0).fold(1.0, f64::min), turned }
+    }
+
+    fn table<'a>(&'a self, model: &'a Model) -> TableRef<'a> {
+        match &self.turned {
+            Some((scope, values)) => TableRef { scope, values },
+            None => model.tables.get(self.id),
+        }
+    }
 }
 
 impl Ancestry {
     /// `None` unless the model is a Bayesian network: every variable is last in one table, whose rows sum to 1 up to
     /// rounding, and there is no directed cycle.
     pub fn of(model: &Model) -> Option<Self> {
-        let with_least = |id: FactorId| {
-            let positive = model.tables.get(id).values.iter().copied().filter(|&entry| entry > 0.0);
-            (id, positive.fold(1.0, f64::min))
-        };
         let tables = model.conditional_tables(|states| states as f64 * f64::EPSILON).ok()?;
-        Some(Self { tables: tables.into_iter().map(with_least).collect() })
+        Some(Self { tables: tables.into_iter().map(|id| Conditional::new(model, id)).collect() })
     }
 
     fn parents<'a>(&self, model: &'a Model, child: VarId) -> &'a [VarId] {
-        let scope = model.tables.get(self.tables[child.index()].0).scope;
+        let scope = model.tables.get(self.tables[child.index()].id).scope;
         &scope[..scope.len() - 1]
     }
 
@@ -132,7 +161,7 @@ impl Ancestry {
 
     /// The tables that matter, under the evidence, and the states of their variables. The target is the first.
     fn factors<'a>(
-        &self,
+        &'a self,
         model: &'a Model,
         evidence: &Evidence,
         target: Option<VarId>,
@@ -145,9 +174,8 @@ impl Ancestry {
         }
         let (mut factors, mut states, mut least) = (Vec::with_capacity(32), Vec::with_capacity(32), 1.0);
         while let Some(&(child, _)) = touched.get(factors.len()) {
-            let (id, smallest) = self.tables[child.index()];
-            let table = model.tables.get(id);
-            least *= smallest;
+            let table = self.tables[child.index()].table(model);
+            least *= self.tables[child.index()].least;
             if touched.len() + table.scope.len() > Set::BITS as usize || least < LEAST_PRODUCT {
                 return None;
             }
@@ -182,13 +210,16 @@ fn order(factors: &[Factor<'_>], states: &[u32], kept: Set, work: &mut f64) -> O
         members(factor.scope).for_each(|at| cliques[at].0 |= factor.scope);
         left |= factor.scope & !kept;
     }
+    let long =
+        members(left | kept).filter(|&at| states[at] as usize >= LONG).fold(0, |set: Set, at| set | 1 << at);
     let (mut order, mut changed) = (Vec::with_capacity(states.len()), left);
     loop {
         members(changed).for_each(|at| cliques[at].1 = entries(cliques[at].0 & !(1 << at)));
         let smallest =
             members(left).reduce(|best, at| if cliques[at].1 < cliques[best].1 { at } else { best });
         let Some(next) = smallest else { return (*work >= 0.0).then_some(order) };
-        *work -= 3.0 * cliques[next].1 * f64::from(states[next]);
+        let has_long_axis = cliques[next].0 & long != 0;
+        *work -= if has_long_axis { 0.5 } else { 3.0 } * cliques[next].1 * f64::from(states[next]);
         if *work < 0.0 {
             return None;
         }

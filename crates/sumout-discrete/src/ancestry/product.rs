@@ -2,6 +2,9 @@
 
 use smallvec::SmallVec;
 
+/// An axis of this many states is worth a loop in vectors.
+pub const LONG: usize = 12;
+
 /// A set of the variables that a question touches.
 pub type Set = u128;
 
@@ -88,13 +91,19 @@ fn fill<'a>(
     strides: &[usize],
 ) {
     let cursors = cursors.as_mut();
+    let mut products = vec![0.0; if terms.max(length) < LONG { 0 } else { terms.max(length) }];
     for row in sums.chunks_exact_mut(length) {
-        for term in 0..terms {
-            for (column, sum) in row.iter_mut().enumerate() {
-                let entry =
-                    |own: &Cursor<'_>| own.entries[own.at + term * own.strides[0] + column * own.strides[1]];
-                *sum += cursors.iter().map(entry).product::<f64>();
+        if products.is_empty() {
+            for term in 0..terms {
+                for (column, sum) in row.iter_mut().enumerate() {
+                    let entry = |own: &Cursor<'_>| {
+                        own.entries[own.at + term * own.strides[0] + column * own.strides[1]]
+                    };
+                    *sum += cursors.iter().map(entry).product::<f64>();
+                }
             }
+        } else {
+            fill_long(row, terms, cursors, &mut products);
         }
         for (axis, (state, count)) in digits.iter_mut().enumerate() {
             let strides = &strides[axis * cursors.len()..][..cursors.len()];
@@ -105,6 +114,40 @@ fn fill<'a>(
             }
             *state = 0;
             cursors.iter_mut().zip(strides).for_each(|(cursor, stride)| cursor.at -= stride * (*count - 1));
+        }
+    }
+}
+
+/// Fills a row, in loops along the terms or along the row: whichever is as long as `products`.
+fn fill_long(row: &mut [f64], terms: usize, cursors: &[Cursor<'_>], products: &mut [f64]) {
+    if row.len() < terms {
+        for (column, sum) in row.iter_mut().enumerate() {
+            multiply_along(0, column, cursors, products);
+            let (fours, rest) = products.as_chunks::<4>();
+            let lanes =
+                fours.iter().fold([0.0; 4], |sums, four| std::array::from_fn(|at| sums[at] + four[at]));
+            *sum = lanes.iter().chain(rest).sum();
+        }
+    } else {
+        for term in 0..terms {
+            multiply_along(1, term, cursors, products);
+            row.iter_mut().zip(&*products).for_each(|(sum, product)| *sum += product);
+        }
+    }
+}
+
+/// The products along one of the cursors' two axes, at a state of the other.
+#[inline]
+fn multiply_along(axis: usize, state: usize, cursors: &[Cursor<'_>], products: &mut [f64]) {
+    let start = |own: &Cursor<'_>| own.at + state * own.strides[1 - axis];
+    let constants = cursors.iter().filter(|own| own.strides[axis] == 0);
+    products.fill(constants.map(|own| own.entries[start(own)]).product());
+    for own in cursors {
+        let (products, entries) = (products.iter_mut(), &own.entries[start(own)..]);
+        match own.strides[axis] {
+            0 => {}
+            1 => products.zip(entries).for_each(|(product, entry)| *product *= entry),
+            stride => products.enumerate().for_each(|(at, product)| *product *= entries[at * stride]),
         }
     }
 }
