@@ -49,7 +49,7 @@ pub fn marginals(
         shares
     };
     let marginals =
-        over_all_states(model, &network, targets, &model.variables.ids().map(belief).collect::<Vec<_>>());
+        over_all_states(&network, targets, &model.variables.ids().map(belief).collect::<Vec<_>>());
     let log = if maximises { messages.decode(model, evidence)?.log_score } else { messages.bethe() };
     Ok(messages.answer(&clock, Marginals::new(Mass::from_log(log), marginals, None)))
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use sumout_model::{Budget, Bytes, Encoding, Error, Result, VarId};
-use sumout_tree::{ContractionTree, Hypergraph, Node, NodeId};
+use sumout_tree::{ContractionTree, Hypergraph, Node, NodeId, Stages};
 
 use crate::dense::{Axis, Dense};
 use crate::plan::Plan;
@@ -35,8 +35,8 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// The scope and the entries of each table, whether those are weights, and the states of each variable.
 type Tables = (Vec<(Vec<u32>, Vec<f64>)>, bool, Vec<u32>);
-/// The nodes of the tree by their operands, the fixed variables, and the targets.
-type Steps = (Vec<Vec<u32>>, Vec<u32>, Option<Vec<u32>>);
+/// The nodes of the tree by their operands, the fixed variables, the targets, and whether there are stages.
+type Steps = (Vec<Vec<u32>>, Vec<u32>, Option<Vec<u32>>, bool);
 /// A mantissa, an exponent and the posteriors.
 type Part = (f64, i64, Vec<Vec<f64>>);
 
@@ -55,7 +55,7 @@ pub(crate) fn total(summation: &Summation<'_>, cluster: &dyn Cluster, budget: &B
 }
 
 fn job(summation: &Summation<'_>) -> Result<Vec<u8>> {
-    let Slices { plan: Plan { graph, tree, .. }, fixed } = summation.slices;
+    let Slices { plan: Plan { graph, tree, stages, .. }, fixed } = summation.slices;
     let numbers = |axes: &[Axis]| axes.iter().map(|axis| axis.variable.0).collect();
     let mut states: Vec<_> = (0..graph.variables() as u32).map(|own| graph.size(VarId(own)) as u32).collect();
     fixed.iter().for_each(|axis| states[axis.variable.index()] = axis.states);
@@ -68,7 +68,7 @@ fn job(summation: &Summation<'_>) -> Result<Vec<u8>> {
     });
     let targets = summation.targets.map(|targets| targets.iter().map(|target| target.0).collect());
     let tables: Tables = (tables, summation.encoding == Encoding::Weights, states);
-    let steps: Steps = (nodes.collect(), numbers(fixed), targets);
+    let steps: Steps = (nodes.collect(), numbers(fixed), targets, stages.is_some());
     bytes(&(RELEASE, tables, steps))
 }
 
@@ -78,7 +78,7 @@ pub fn sum_parts(mut job: &[u8], parts: Range<u64>, budget: &Budget) -> Result<V
     if release != RELEASE {
         return Err(Error::invalid(format!("a worker has sumout {RELEASE}, but its client has {release}")));
     }
-    let ((tables, are_weights, states), (nodes, fixed, targets)) =
+    let ((tables, are_weights, states), (nodes, fixed, targets, has_stages)) =
         <(Tables, Steps)>::try_from_slice(job).map_err(garbled)?;
     let axis = |&variable: &u32| Axis { variable: VarId(variable), states: states[variable as usize] };
     let scopes = tables.iter().map(|(scope, _)| scope.iter().copied().map(VarId)).collect();
@@ -91,8 +91,10 @@ pub fn sum_parts(mut job: &[u8], parts: Range<u64>, budget: &Budget) -> Result<V
     let tree = ContractionTree::from_nodes(&graph, nodes.iter().map(node));
     let sliced = fixed.iter().fold(graph, |graph, &variable| graph.with_size(VarId(variable), 1.0));
     let targets: Option<Vec<_>> = targets.map(|targets| targets.into_iter().map(VarId).collect());
+    let mut plan = Plan::of_tree(sliced, tree);
+    plan.stages = has_stages.then(|| Stages::of(&plan.graph, &plan.tree));
     let summation = Summation {
-        slices: &Slices { plan: Plan::of_tree(sliced, tree), fixed: fixed.iter().map(axis).collect() },
+        slices: &Slices { plan, fixed: fixed.iter().map(axis).collect() },
         table: &|factor| {
             let (scope, values) = &tables[factor as usize];
             Dense { axes: scope.iter().map(axis).collect(), values: values[..].into() }

@@ -3,8 +3,9 @@
 use sumout_model::{
     Answer, Assignment, Budget, Error, Evidence, Explanation, Marginal, Marginals, Mass, Model, Result, VarId,
 };
-use sumout_tree::{Family, Schedule, Upward};
+use sumout_tree::{Family, NodeId, Schedule, Upward};
 
+use crate::ceilings::Ceilings;
 use crate::clock::Clock;
 use crate::cluster::{self, Cluster};
 use crate::logs;
@@ -60,7 +61,7 @@ pub fn marginals_on(
     if mass == Wide::ZERO {
         return Err(zero_mass());
     }
-    let marginals = over_all_states(model, &network, targets, &beliefs);
+    let marginals = over_all_states(&network, targets, &beliefs);
     Ok(clock.answer(Marginals::new(scaled(&network, mass), marginals, None)))
 }
 
@@ -93,6 +94,20 @@ pub fn max_marginals(
     targets: &[VarId],
     budget: &Budget,
 ) -> Result<Answer<Marginals>> {
+    Ok(max_marginal_logs(model, evidence, targets, budget)?.map(|Ceilings { log, mut relative }| {
+        relative.iter_mut().flatten().for_each(|log| *log = log.exp());
+        let marginals = targets.iter().copied().zip(relative.into_iter().map(Marginal::Discrete));
+        Marginals::new(Mass::from_log(log), marginals.collect(), None)
+    }))
+}
+
+/// The same in logs, which tell a very poor state from an impossible one.
+pub fn max_marginal_logs(
+    model: &Model,
+    evidence: &Evidence,
+    targets: &[VarId],
+    budget: &Budget,
+) -> Result<Answer<Ceilings>> {
     let mut clock = Clock::start();
     let network = Network::new(model, evidence, budget)?.ok_or_else(zero_mass)?;
     let plan = Plan::fitting(network.hypergraph(), network.entries(), Passes::Both, budget)?;
@@ -100,13 +115,13 @@ pub fn max_marginals(
     let family = MaxSum { budget };
     let (upward, best) = maximise(model, evidence, &network, &plan, &family)?;
     let widest_gap = best.log_score - logs::least_score(model, evidence)?;
-    let beliefs = beliefs(&plan, &family, &upward, targets, budget, |belief| {
+    let leaf = |factor| Ok(Scores::new(network.logs(factor)));
+    let beliefs = beliefs(&plan, &family, leaf, upward, targets, budget, |belief| {
         let best = belief.table.values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        let relative = |score: &f64| if best - score < widest_gap { (score - best).exp() } else { 0.0 };
+        let relative = |score: &f64| if best - score < widest_gap { score - best } else { f64::NEG_INFINITY };
         belief.table.values.iter().map(relative).collect()
     })?;
-    let marginals = over_all_states(model, &network, targets, &beliefs);
-    Ok(clock.answer(Marginals::new(Mass::from_log(best.log_score), marginals, None)))
+    Ok(clock.answer(Ceilings::new(best.log_score, &network, targets, &beliefs)))
 }
 
 /// An assignment of the greatest weight.
@@ -142,6 +157,12 @@ pub fn explain(model: &Model, evidence: &Evidence, budget: &Budget) -> Result<An
             facts
                 .notes
                 .push(format!("to fit the memory limit, marginals are summed in {count} slices of {memory}"));
+        }
+        Ok(Slices { plan, .. }) if plan.stages.is_some() => {
+            let memory = plan.memory(Passes::Both);
+            facts.notes.push(format!(
+                "to fit the memory limit, marginals compute their messages twice, in {memory}"
+            ));
         }
         Err(error) if error.is_out_of_budget() => {
             facts.obstacle = budget.check().map(|()| Some(error.to_string()))?
@@ -205,14 +226,15 @@ fn maximise(
 pub(crate) fn beliefs<F: Family>(
     plan: &Plan,
     family: &F,
-    upward: &Upward<F::Factor>,
+    leaf: impl Fn(u32) -> Result<F::Factor>,
+    upward: Upward<F::Factor>,
     targets: &[VarId],
     budget: &Budget,
     normalise: impl Fn(&F::Factor) -> Vec<f64> + Sync,
 ) -> Result<Vec<Vec<f64>>> {
     let (readouts, unit) = (plan.readouts(targets), family.unit());
     let wanted = plan.tree.ids().filter(|node| !readouts[node.index()].is_empty());
-    let found = schedule(plan, family, budget).downward(upward, wanted, |node, up, down| {
+    let visit = |node: NodeId, up: &F::Factor, down: &F::Factor| {
         let joint = family.contract(up, down, &readouts[node.index()])?;
         match &readouts[node.index()] {
             [_] => Ok(vec![normalise(&joint)]),
@@ -220,7 +242,13 @@ pub(crate) fn beliefs<F: Family>(
                 several.iter().map(|&one| Ok(normalise(&family.contract(&joint, &unit, &[one])?))).collect()
             }
         }
-    })?;
+    };
+    let found = match &plan.stages {
+        Some(stages) => {
+            schedule(plan, family, budget).downward_in_stages(stages, leaf, upward, wanted, visit)?
+        }
+        None => schedule(plan, family, budget).downward(&upward, wanted, visit)?,
+    };
     let mut beliefs = vec![Vec::new(); plan.graph.variables()];
     for (node, found) in found {
         readouts[node.index()]
@@ -233,17 +261,12 @@ pub(crate) fn beliefs<F: Family>(
 
 /// Puts back the states that simplification ruled out.
 pub(crate) fn over_all_states(
-    model: &Model,
     network: &Network<'_>,
     targets: &[VarId],
     beliefs: &[Vec<f64>],
 ) -> Vec<(VarId, Marginal)> {
     let expand = |&target: &VarId| {
-        let mut values = vec![0.0; model.variables.states(target).unwrap_or(1) as usize];
-        for (position, &state) in network.supports.of(target).iter().enumerate() {
-            values[state as usize] = beliefs[target.index()].get(position).copied().unwrap_or(1.0);
-        }
-        (target, Marginal::Discrete(values))
+        (target, Marginal::Discrete(network.supports.spread(target, &beliefs[target.index()], [0.0, 1.0])))
     };
     targets.iter().map(expand).collect()
 }

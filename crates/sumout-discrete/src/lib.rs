@@ -3,12 +3,14 @@
 //! A model and its evidence are first simplified to a network of smaller tables. A contraction tree is
 //! searched for, and checked against the memory limit. The tree is then run with one of two families:
 //! sum-product for Z, marginals and samples, or max-sum for the best assignment and max-marginals. Marginal
-//! MAP runs one after the other. Sums that do not fit are sliced, and the slices may run on a [`Cluster`].
+//! MAP runs one after the other, or mixes them for [`ceilings`](ceilings()).
+//! Sums that do not fit are sliced, and the slices may run on a [`Cluster`].
 //!
 //! [`mini_buckets`] and [`belief_propagation`] approximate, on the same networks.
 
 mod ancestry;
 pub mod belief_propagation;
+mod ceilings;
 mod circuit;
 mod clock;
 mod cluster;
@@ -33,11 +35,13 @@ mod template;
 mod wide;
 
 pub use ancestry::Ancestry;
+pub use ceilings::{Ceilings, ceilings};
 pub use circuit::Circuit;
 pub use cluster::{Cluster, sum_parts};
 pub use counter::{Counter, Counts};
 pub use elimination::{
-    explain, map, marginals, marginals_on, max_marginals, partition, partition_on, zero_mass,
+    explain, map, marginals, marginals_on, max_marginal_logs, max_marginals, partition, partition_on,
+    zero_mass,
 };
 pub use logs::{entries_at, least_score, log_score};
 pub use marginal_map::map_over;

@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 
-use sumout_model::{Answer, Assignment, Budget, Evidence, Model, Ragged, Result, VarId};
+use sumout_model::{Answer, Assignment, Budget, Bytes, Error, Evidence, Model, Ragged, Result, VarId};
 use sumout_tree::{Hypergraph, Node, NodeId};
 
 use crate::clock::Clock;
@@ -18,7 +18,6 @@ use crate::max_sum::{MaxSum, Scores};
 use crate::network::Network;
 use crate::plan::{Passes, Plan};
 use crate::sum_product::{SumProduct, Weights};
-use crate::wide::Wide;
 
 /// The assignment of `over` that has the greatest total weight. `over` is sorted, with no repeats.
 pub fn map_over(
@@ -31,7 +30,8 @@ pub fn map_over(
     let mut network = Network::for_sums(model, evidence, budget)?.ok_or_else(zero_mass)?;
     network.prune_barren(over);
     let parts = Parts::new(&network, over);
-    let plan = Plan::fitting(parts.hypergraph(), network.entries(), Passes::Both, budget)?;
+    let stored = network.entries() + parts.boundary_entries(budget)?;
+    let plan = Plan::fitting(parts.hypergraph(), stored, Passes::Both, budget)?;
     clock.planned();
     let (constant, mut tables) = parts.summed(&plan, budget)?;
     tables.extend(parts.outside.iter().map(|&factor| network.logs(factor)));
@@ -120,6 +120,24 @@ impl<'a> Parts<'a> {
         self.inside.push(factor);
     }
 
+    /// The entries of the tables that the parts leave. Fails if they do not fit, before the search for a tree takes
+    /// time and memory quadratic in a boundary.
+    fn boundary_entries(&self, budget: &Budget) -> Result<usize> {
+        let boundaries = self.scopes.iter().skip(self.inside.len());
+        let states = |copy: &VarId| self.network.states(self.originals[copy.index()]) as f64;
+        let entries: f64 = boundaries.clone().map(|own| own.iter().map(states).product::<f64>()).sum();
+        // Each is there as ones, as a message, and as logs.
+        let (needed, limit) = (Bytes(24.0 * entries.min(1e300)), budget.memory);
+        if needed > limit || entries > 1e15 {
+            return Err(Error::TooWide {
+                width: boundaries.map(<[_]>::len).max().unwrap_or(0),
+                needed,
+                limit,
+            });
+        }
+        Ok(entries as usize)
+    }
+
     fn hypergraph(&self) -> Hypergraph {
         let sizes = self.originals.iter().map(|&variable| self.network.states(variable) as f64).collect();
         Hypergraph::new(sizes, self.scopes.clone())
@@ -148,7 +166,7 @@ impl<'a> Parts<'a> {
         let constant =
             mass(self.network, tree.roots().iter().filter(is_closed).map(|&root| upward.message(root)));
         let tables = schedule.downward(&upward, tree.ids().filter(is_ones), |_, _, down| {
-            let mut logs = down.wide().map(Wide::ln);
+            let mut logs = down.logs();
             logs.axes.iter_mut().for_each(|axis| axis.variable = self.originals[axis.variable.index()]);
             Ok(logs)
         })?;

@@ -1,12 +1,12 @@
 //! Max-sum elimination on tables that the caller supplies: a building block for other optimisers.
 
-use sumout_model::{Budget, Result};
+use sumout_model::{Budget, Bytes, Result};
 use sumout_tree::{Effort, Hypergraph};
 
 use crate::dense::{Axis, Dense};
 use crate::elimination::schedule;
 use crate::max_sum::{MaxSum, Scores};
-use crate::plan::{COSTS, Passes, Plan};
+use crate::plan::{COSTS, MESSAGE, Passes, Plan};
 
 /// By how much annealing can be hoped to improve on a greedy order, at best.
 const ANNEALING_GAIN: f64 = 300.0;
@@ -15,6 +15,11 @@ const ANNEALING_GAIN: f64 = 300.0;
 pub struct Maximiser(Plan);
 
 impl Maximiser {
+    /// What any plan for so many tables needs: two messages for each. Finding one takes about as much.
+    pub fn least_memory(tables: usize) -> Bytes {
+        Bytes(2.0 * MESSAGE * tables as f64)
+    }
+
     /// Searches for a plan, with effort in proportion to the predicted nanoseconds that are `affordable`. The
     /// plan may cost more than that; there is none if it would cost far more, or would not fit.
     pub fn plan(graph: Hypergraph, affordable: f64, budget: &Budget) -> Result<Option<Self>> {
@@ -27,7 +32,7 @@ impl Maximiser {
 
     /// The predicted nanoseconds of [`Self::run`].
     pub fn nanoseconds(&self) -> f64 {
-        self.0.work.iter().sum()
+        self.0.nanoseconds(Passes::Traceback)
     }
 
     /// The state of each variable in a best assignment. `entries` gives the table of a factor, over its sorted

@@ -1,7 +1,7 @@
 //! The plan for a network: a contraction tree, and the memory that running it takes.
 
 use sumout_model::{Budget, Bytes, Error, Ragged, Result, VarId};
-use sumout_tree::{ContractionTree, CostModel, Effort, Footprint, Found, Hypergraph, NodeId};
+use sumout_tree::{ContractionTree, CostModel, Effort, Footprint, Found, Hypergraph, NodeId, Stages};
 
 /// Measured on the kernels of this crate. Only the ratios to the costs of the search matter.
 pub(crate) const COSTS: CostModel = CostModel { step: 150.0, operation: 0.03, entry: 0.6 };
@@ -10,7 +10,9 @@ const LONGEST_SEARCH: f64 = 2e10;
 /// No machine could fill cliques with so many entries, and no search would shrink them enough.
 const HOPELESS: f64 = 1e24;
 /// The bytes of a message apart from its entries.
-const MESSAGE: f64 = 200.0;
+pub(crate) const MESSAGE: f64 = 200.0;
+/// The allocator cannot reuse for one stage quite all that the last has freed.
+const STAGE_SLACK: f64 = 1.4;
 
 /// How much of the two passes a question needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +35,8 @@ pub(crate) struct Plan {
     /// The predicted nanoseconds of each node.
     pub work: Vec<f64>,
     pub footprint: Footprint,
+    /// If the downward pass computes upward messages again, to save memory.
+    pub stages: Option<Stages>,
     stored: f64,
 }
 
@@ -41,6 +45,12 @@ pub(crate) struct Hopeless {
     pub width: usize,
     pub operations: f64,
     pub memory: Bytes,
+}
+
+impl Hopeless {
+    pub fn refusal(&self, budget: &Budget) -> Error {
+        Error::TooWide { width: self.width, needed: self.memory, limit: budget.memory }
+    }
 }
 
 impl Plan {
@@ -87,13 +97,28 @@ impl Plan {
     /// The plan that runs a given tree, with no entries counted beside the messages.
     pub fn of_tree(graph: Hypergraph, tree: ContractionTree) -> Self {
         let work = COSTS.work(&graph, &tree);
-        Self { footprint: Footprint::of(&graph, &tree, &work), graph, tree, work, stored: 0.0 }
+        Self { footprint: Footprint::of(&graph, &tree, &work), graph, tree, work, stages: None, stored: 0.0 }
     }
 
     /// Keeps the tree, for a graph whose variables have other sizes.
     pub fn resize(&mut self, graph: Hypergraph) {
         self.work = COSTS.work(&graph, &self.tree);
+        self.stages = self.stages.as_ref().map(|_| Stages::of(&graph, &self.tree));
         (self.footprint, self.graph) = (Footprint::of(&graph, &self.tree, &self.work), graph);
+    }
+
+    /// Counts the memory of a step that builds the product of its operands before it eliminates.
+    #[must_use]
+    pub fn with_whole_products(self) -> Self {
+        let products = self.tree.joins().map(|(id, ..)| self.graph.entries(&self.tree.clique(id)));
+        Self { stored: self.stored + products.fold(0.0, f64::max), ..self }
+    }
+
+    /// Has both passes run in stages, if that saves more memory than it adds work.
+    pub fn stage(&mut self) {
+        let stages = Stages::of(&self.graph, &self.tree);
+        self.stages = (STAGE_SLACK * stages.kept + self.footprint.totals < 0.75 * self.footprint.downward)
+            .then_some(stages);
     }
 
     /// One search, guided by the given costs.
@@ -108,7 +133,7 @@ impl Plan {
             Found::Tree(tree, work) => {
                 let work = if *costs == COSTS { work } else { COSTS.work(&graph, &tree) };
                 let (footprint, stored) = (Footprint::of(&graph, &tree, &work), stored as f64);
-                Ok(Self { graph, tree, work, footprint, stored })
+                Ok(Self { graph, tree, work, footprint, stages: None, stored })
             }
             Found::Hopeless { width, operations, entries } => {
                 Err(Hopeless { width, operations, memory: Bytes(8.0 * entries) })
@@ -118,15 +143,27 @@ impl Plan {
 
     /// Searches for a tree, and refuses one that does not fit in memory.
     pub fn fitting(graph: Hypergraph, stored: usize, passes: Passes, budget: &Budget) -> Result<Self> {
-        let (width, needed) = match Self::search(graph, stored, passes, budget)? {
-            Ok(plan) if plan.memory(passes) <= budget.memory => {
-                budget.begin("eliminating", passes.cost() * plan.work.iter().sum::<f64>());
-                return Ok(plan);
-            }
-            Ok(plan) => (plan.tree.width(), plan.memory(passes)),
-            Err(hopeless) => (hopeless.width, hopeless.memory),
-        };
-        Err(Error::TooWide { width, needed, limit: budget.memory })
+        let plan = Self::admit(Self::search(graph, stored, passes, budget)?, passes, budget)?;
+        budget.begin("eliminating", plan.nanoseconds(passes));
+        Ok(plan)
+    }
+
+    /// What a search found, if it fits in memory.
+    pub fn admit(found: Result<Self, Hopeless>, passes: Passes, budget: &Budget) -> Result<Self> {
+        match found.map_err(|hopeless| hopeless.refusal(budget))? {
+            plan if plan.memory(passes) <= budget.memory => Ok(plan),
+            plan => Err(plan.refusal(passes, budget)),
+        }
+    }
+
+    /// The error that says it does not fit.
+    pub fn refusal(&self, passes: Passes, budget: &Budget) -> Error {
+        Error::TooWide { width: self.tree.width(), needed: self.memory(passes), limit: budget.memory }
+    }
+
+    /// The predicted time.
+    pub fn nanoseconds(&self, passes: Passes) -> f64 {
+        (passes.cost() + f64::from(self.stages.is_some())) * self.work.iter().sum::<f64>()
     }
 
     /// The predicted peak memory.
@@ -134,7 +171,10 @@ impl Plan {
         let entries = match passes {
             Passes::Totals => self.footprint.totals,
             Passes::Traceback => self.footprint.upward,
-            Passes::Both => self.footprint.downward,
+            Passes::Both => self
+                .stages
+                .as_ref()
+                .map_or(self.footprint.downward, |stages| STAGE_SLACK * stages.kept + self.footprint.totals),
         };
         Bytes(8.0 * (entries + self.stored) + MESSAGE * self.tree.len() as f64)
     }

@@ -1,7 +1,8 @@
 //! Exact sums in less memory: a few variables are fixed, and the sums for their states are added up.
 //!
 //! Every slice runs on the tree of the whole network. The variables are chosen greedily, each for the most memory saved
-//! per unit of added work (Gray and Kourtis, 2021).
+//! per unit of added work (Gray and Kourtis, 2021). Marginals first try [stages](sumout_tree::Stages), which
+//! cost far less where the memory goes to many messages rather than to one.
 
 use sumout_model::{Budget, Bytes, Error, Result, VarId};
 use sumout_tree::Hypergraph;
@@ -14,6 +15,8 @@ use crate::plan::{Hopeless, Passes, Plan};
 const USABLE: f64 = 0.75;
 /// How many variables of the largest messages are tried at each step.
 const CANDIDATES: usize = 12;
+/// The share of its memory that a variable must save: of a plan over the limit, and of one that lacks only slack.
+const LEAST_SAVING: (f64, f64) = (0.005, 0.1);
 /// More slices than this would never finish.
 const MAX_SLICES: f64 = 1e12;
 
@@ -34,21 +37,19 @@ impl Slices {
         cluster: Option<&dyn Cluster>,
         budget: &Budget,
     ) -> Result<Self> {
-        let plan = plan.map_err(|hopeless| Error::TooWide {
-            width: hopeless.width,
-            needed: hopeless.memory,
-            limit: budget.memory,
-        })?;
-        let too_wide =
-            Error::TooWide { width: plan.tree.width(), needed: plan.memory(passes), limit: budget.memory };
-        let (mut slices, room) = (Self { plan, fixed: Vec::new() }, Bytes(USABLE * budget.memory.0));
+        let mut plan = plan.map_err(|hopeless| hopeless.refusal(budget))?;
+        let (too_wide, room) = (plan.refusal(passes, budget), Bytes(USABLE * budget.memory.0));
+        if passes == Passes::Both && plan.memory(passes) > room {
+            plan.stage();
+        }
+        let mut slices = Self { plan, fixed: Vec::new() };
         let allowed = |threads: usize| budget.time_left().as_secs_f64() * 1e9 * threads as f64;
         let own_threads = rayon::current_num_threads();
         let mut time = allowed(own_threads);
         while slices.plan.memory(passes) > room {
             budget.check()?;
             time = allowed(cluster.map_or(own_threads, Cluster::threads));
-            match slices.best_variable(passes) {
+            match slices.best_variable(passes, budget.memory) {
                 Some(_) if slices.nanoseconds(passes) > time || slices.count() as f64 > MAX_SLICES => {
                     return Err(too_wide);
                 }
@@ -76,7 +77,7 @@ impl Slices {
     }
 
     fn nanoseconds(&self, passes: Passes) -> f64 {
-        self.count() as f64 * passes.cost() * self.plan.work.iter().sum::<f64>()
+        self.count() as f64 * self.plan.nanoseconds(passes)
     }
 
     /// The 4-norm of the sizes of the messages: a little over the largest.
@@ -86,7 +87,7 @@ impl Slices {
     }
 
     /// The next variable to fix, with the graph that leaves; `None` if none saves anything worth having.
-    fn best_variable(&mut self, passes: Passes) -> Option<(Axis, Hypergraph)> {
+    fn best_variable(&mut self, passes: Passes, limit: Bytes) -> Option<(Axis, Hypergraph)> {
         let (graph, tree) = (self.plan.graph.clone(), &self.plan.tree);
         let (memory, work) = (self.plan.memory(passes).0, self.plan.work.iter().sum::<f64>());
         let mut shares: Vec<_> =
@@ -99,6 +100,7 @@ impl Slices {
                 .for_each(|own| shares[own.index()].0 += entries);
         }
         shares.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let least = if memory > limit.0 { LEAST_SAVING.0 } else { LEAST_SAVING.1 };
         let (norm, mut best) = (self.norm(), None::<(f64, Axis, Hypergraph)>);
         for &(_, variable) in shares.iter().take(CANDIDATES).filter(|share| share.0 > 0.0) {
             self.plan.resize(graph.with_size(variable, 1.0));
@@ -108,7 +110,7 @@ impl Slices {
             let saved = (memory / left).ln();
             let added = (graph.size(variable) * self.plan.work.iter().sum::<f64>() / work).ln();
             let worth = saved / (added + 0.02);
-            if saved > 0.005 && best.as_ref().is_none_or(|best| worth > best.0) {
+            if saved > least && best.as_ref().is_none_or(|best| worth > best.0) {
                 best = Some((
                     worth,
                     Axis { variable, states: graph.size(variable) as u32 },

@@ -14,7 +14,7 @@ use sumout_tree::Family;
 use crate::dense::Dense;
 use crate::kernel::{self, Loops, Range};
 use crate::plan::{Passes, Plan};
-use crate::semiring::Plus;
+use crate::semiring::{Plus, Tropical};
 use crate::wide::Wide;
 
 /// A table of weights of any size.
@@ -134,6 +134,27 @@ impl Weights {
         match self {
             Self::Scaled(scaled) => Wide::new(scaled.table.values[position], scaled.exponent),
             Self::Wide(table) => table.values[position],
+        }
+    }
+
+    /// The greatest entry for each joint state of the variables that are kept.
+    pub fn maximised(&self, keep: &[VarId], budget: &Budget) -> Result<Self> {
+        let greatest =
+            |table: &Dense<f64>| kernel::contract::<Tropical>(table, &Dense::scalar(0.0), keep, budget);
+        match self {
+            Self::Scaled(Scaled { table, exponent, .. }) => {
+                let (table, range) = greatest(table)?;
+                Ok(Scaled { table, exponent: *exponent, range }.centred(DRIFT))
+            }
+            Self::Wide(_) => Ok(Self::from_logs(&greatest(&self.logs())?.0)),
+        }
+    }
+
+    /// The natural logs of the entries.
+    pub fn logs(&self) -> Dense<f64> {
+        match self {
+            Self::Scaled(scaled) => scaled.table.map(|value| Wide::new(value, scaled.exponent).ln()),
+            Self::Wide(table) => table.map(Wide::ln),
         }
     }
 

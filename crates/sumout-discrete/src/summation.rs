@@ -80,12 +80,15 @@ impl Summation<'_> {
         let Some(targets) = self.targets else {
             return Ok(Sum { mass: product(&schedule(plan, &family, budget).totals(leaf)?), ..Sum::ZERO });
         };
-        let upward = schedule(plan, &family, budget).upward(leaf)?;
+        let upward = match &plan.stages {
+            Some(stages) => schedule(plan, &family, budget).upward_in_stages(stages, leaf)?,
+            None => schedule(plan, &family, budget).upward(leaf)?,
+        };
         let mass = product(plan.tree.roots().iter().map(|&root| upward.message(root)));
         if mass == Wide::ZERO {
             return Ok(Sum::ZERO);
         }
-        let mut beliefs = beliefs(plan, &family, &upward, targets, budget, |belief| {
+        let mut beliefs = beliefs(plan, &family, leaf, upward, targets, budget, |belief| {
             let weights = &belief.wide().values;
             let total = weights.iter().fold(Wide::ZERO, |total, &weight| total + weight);
             weights.iter().map(|weight| weight.ratio(total)).collect()

@@ -76,6 +76,16 @@ impl Supports {
         &self.states[variable.index()][..self.remaining[variable.index()] as usize]
     }
 
+    /// A value for each declared state, from those of the remaining ones. The others are `impossible`, and with no
+    /// values, the one state that remains is `certain`.
+    pub fn spread(&self, variable: VarId, values: &[f64], [impossible, certain]: [f64; 2]) -> Vec<f64> {
+        let mut all = vec![impossible; self.declared(variable)];
+        for (position, &state) in self.of(variable).iter().enumerate() {
+            all[state as usize] = values.get(position).copied().unwrap_or(certain);
+        }
+        all
+    }
+
     fn declared(&self, variable: VarId) -> usize {
         self.states[variable.index()].len()
     }
@@ -108,6 +118,7 @@ impl Supports {
     /// Marks in `seen`, axis after axis, the remaining states that have a positive entry. Is there any?
     fn mark(&self, scope: &[VarId], values: &[f64], seen: &mut [bool]) -> bool {
         let Some((&first, rest)) = scope.split_first() else { return values[0] > self.zero };
+        let is_settled = !seen.contains(&false);
         let (own, deeper) = seen.split_at_mut(self.of(first).len());
         let block = values.len() / self.declared(first);
         let mut any = false;
@@ -115,6 +126,9 @@ impl Supports {
             let values = &values[state as usize * block..][..block];
             let positive =
                 if rest.is_empty() { values[0] > self.zero } else { self.mark(rest, values, deeper) };
+            if positive && is_settled {
+                return true;
+            }
             *seen |= positive;
             any |= positive;
         }

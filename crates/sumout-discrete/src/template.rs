@@ -1,6 +1,6 @@
 //! One plan for many networks of the same shape, which differ only in the entries of their tables.
 
-use sumout_model::{Budget, Bytes, Error, Ragged, Result, VarId};
+use sumout_model::{Budget, Bytes, Ragged, Result, VarId};
 use sumout_tree::{Effort, Family, Hypergraph, Node};
 
 use crate::dense::{Axis, Dense};
@@ -47,20 +47,13 @@ impl Template {
         let graph = Hypergraph::new(states, scopes);
         let stored: f64 = graph.scopes().iter().map(|scope| graph.entries(scope)).sum();
         let effort = Effort { passes: sums * Passes::Both.cost(), limit: 1e9, ..EFFORT };
-        let (width, needed) = match Plan::with_costs(graph, (3.0 * stored) as usize, &COSTS, effort, budget)?
-        {
-            Ok(plan) if plan.memory(Passes::Both) <= budget.memory => {
-                return Ok(Self { plan, passes: Passes::Both });
-            }
-            Ok(plan) => (plan.tree.width(), plan.memory(Passes::Both)),
-            Err(hopeless) => (hopeless.width, hopeless.memory),
-        };
-        Err(Error::TooWide { width, needed, limit: budget.memory })
+        let found = Plan::with_costs(graph, (3.0 * stored) as usize, &COSTS, effort, budget)?;
+        Ok(Self { plan: Plan::admit(found, Passes::Both, budget)?, passes: Passes::Both })
     }
 
     /// The predicted time of one [`Self::sum`].
     pub fn nanoseconds(&self) -> f64 {
-        self.passes.cost() * self.plan.work.iter().sum::<f64>()
+        self.plan.nanoseconds(self.passes)
     }
 
     /// The predicted peak memory of one [`Self::sum`].

@@ -10,8 +10,8 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
 use sumout_discrete::mini_buckets::{self, Goal};
 use sumout_discrete::{
-    Ancestry, Cluster, belief_propagation, explain, map, map_over, marginals, marginals_on, max_marginals,
-    partition, sample, sum_parts,
+    Ancestry, Cluster, belief_propagation, ceilings, explain, map, map_over, marginals, marginals_on,
+    max_marginals, partition, sample, sum_parts,
 };
 use sumout_model::{
     Budget, Bytes, Column, Encoding, Error, Evidence, Guarantee, Marginal, Marginals, Model, Observation,
@@ -271,6 +271,22 @@ fn slices_give_the_sums_of_the_whole() {
     }
 }
 
+#[test]
+fn a_long_strip_fits_in_stages_with_no_slices() {
+    let (mut model, mut random) = (numbered([4; 400]), Random::seed_from_u64(0));
+    for (first, step) in (0..394).flat_map(|first| [1, 5, 6].map(|step| (first, step))) {
+        model.add_table(&[VarId(first), VarId(first + step)], &random.random::<[f64; 16]>()).unwrap();
+    }
+    let (evidence, targets) = (Evidence::default(), model.variables.ids().collect::<Vec<_>>());
+    let small = Budget::new(Duration::MAX, Bytes(6e6), 0, Arc::default());
+    let facts = explain(&model, &evidence, &small).unwrap().value;
+    assert!(facts.notes[0].contains("twice") && facts.marginals_memory > small.memory, "{facts:?}");
+    let [whole, staged] = [&Budget::unlimited(), &small]
+        .map(|budget| marginals(&model, &evidence, &targets, budget).unwrap().value);
+    assert_logs_agree(staged.mass.log, whole.mass.log, 0);
+    assert!(largest_gap(&whole, &staged) < 1e-12);
+}
+
 /// Binary variables, each pair with a table of random logs from 0 to `strength`.
 fn clique(size: u32, strength: f64, seed: u64) -> Model {
     let (mut model, mut random) = (numbered((0..size).map(|_| 2)), Random::seed_from_u64(seed));
@@ -398,7 +414,7 @@ fn huge_logs_that_cancel_leave_full_precision() {
 }
 
 #[test]
-fn marginal_map_matches_enumeration() {
+fn marginal_map_and_its_ceilings_match_enumeration() {
     for seed in 0..1500 {
         let (model, evidence) = random_problem(seed);
         let over: Vec<_> = model.variables.ids().filter(|v| (seed * 37) >> v.0 & 1 == 1).collect();
@@ -407,6 +423,20 @@ fn marginal_map_matches_enumeration() {
             groups.entry(over.iter().map(|&v| (v, states[v.index()])).collect()).or_default().push(log);
         }
         let best = log_max(&groups.values().map(|logs| log_sum(logs)).collect::<Vec<_>>());
+        match ceilings(&model, &evidence, &over, &Budget::unlimited()) {
+            Ok(found) => {
+                let (bounds, sums) = (found.value, groups.values().flatten().copied().collect::<Vec<_>>());
+                assert!(best - 1e-10 <= bounds.log && bounds.log <= log_sum(&sums) + 1e-10, "seed {seed}");
+                for (states, logs) in &groups {
+                    let mut own = states.iter().zip(&bounds.relative).map(|(own, logs)| logs[own.1 as usize]);
+                    assert!(
+                        own.all(|relative| log_sum(logs) <= bounds.log + relative + 1e-10),
+                        "seed {seed}"
+                    );
+                }
+            }
+            Err(error) => assert!(matches!(error, Error::NoAnswer(_)) && best.is_infinite(), "seed {seed}"),
+        }
         match map_over(&model, &evidence, &over, &Budget::unlimited()) {
             Ok(found) => {
                 assert_logs_agree(found.value.log_score, best, seed);
@@ -525,6 +555,31 @@ fn small_questions_on_networks_match_enumeration() {
         }
     }
     assert!((700..1000).contains(&answered), "{answered}");
+}
+
+#[test]
+fn small_questions_on_long_axes_match_enumeration() {
+    for seed in 0..30 {
+        let random = &mut Random::seed_from_u64(seed);
+        let mut states = [13, 2, 14, 3];
+        states.shuffle(random);
+        let mut model = numbered(states);
+        for child in 0..4 {
+            let scope: Vec<_> =
+                (0..=child).filter(|&own| own == child || random.random_bool(0.8)).map(VarId).collect();
+            let entries = Tables::entries(&model.variables, &scope).unwrap();
+            let mut values = vec![0.0; entries];
+            for row in values.chunks_mut(states[child as usize] as usize) {
+                (0..64).for_each(|_| row[random.random_range(0..row.len())] += 1.0 / 64.0);
+            }
+            model.add_table(&scope, &values).unwrap();
+        }
+        let mut evidence = Evidence::default();
+        evidence.observe(&model.variables, VarId(seed as u32 % 4), Observation::State(1)).unwrap();
+        let targets: Vec<_> = model.variables.ids().collect();
+        let found = Ancestry::of(&model).unwrap().marginals(&model, &evidence, &targets).unwrap();
+        assert_marginals(&found.value, &enumerate(&model, &evidence), log_sum, seed);
+    }
 }
 
 #[test]

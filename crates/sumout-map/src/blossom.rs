@@ -15,13 +15,12 @@ mod forest;
 mod paths;
 mod queue;
 mod regions;
-mod rings;
 #[cfg(test)]
 mod tests;
 
 use sumout_model::{Budget, Error, Result};
 
-pub(crate) use rings::Rings;
+use crate::memory::reserve;
 
 /// No vertex, edge, region or path.
 const NONE: u32 = u32::MAX;
@@ -74,6 +73,7 @@ fn lightest(
     if is_terminal.len().max(edges.len()) >= 1 << 30 {
         return Err(Error::Unsupported("the graph is too large to match".into()));
     }
+    reserve(budget, 110 * edges.len() + 280 * is_terminal.len(), "the matching")?;
     let weight = |&edge: &u32| edges[edge as usize].2;
     let magnitude = |some: &[u32]| some.iter().map(|edge| weight(edge).abs()).sum::<f64>();
     let mut useful: Vec<u32> = (0..).zip(edges).filter(|(_, (a, b, _))| a != b).map(|(at, _)| at).collect();

@@ -6,9 +6,12 @@ mod blossom;
 pub mod ilp;
 pub mod integer_program;
 pub mod matching;
+mod memory;
 pub mod min_cut;
+mod parities;
 pub mod planar;
 mod problem;
+mod rings;
 mod rounding;
 pub mod search;
 #[cfg(test)]

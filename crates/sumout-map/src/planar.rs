@@ -9,18 +9,18 @@
 
 mod embedding;
 mod ising;
-pub(crate) mod parities;
 #[cfg(test)]
 mod tests;
 
 use sumout_model::{Budget, Error, Result};
 
 use crate::blossom::min_weight_join;
+use crate::memory::reserve;
+use crate::parities::Parities;
 use crate::rounding::{cancellation, certified_within};
 use crate::{Outcome, Problem};
 use embedding::Faces;
 use ising::Ising;
-use parities::Parities;
 
 /// The subgraph on the first of this many parts of the vertices is tested before the whole.
 const PROBED_PART: usize = 16;
@@ -31,6 +31,8 @@ pub fn solve(problem: &Problem, budget: &Budget) -> Result<Outcome> {
     let Some(ising) = Ising::of(problem)? else {
         return Ok(Outcome::infeasible());
     };
+    let budget =
+        &reserve(budget, problem.bytes() + 42 * ising.ends.len() + 16 * ising.vertices, "the Ising model")?;
     budget.begin("embedding", 0.0);
     let faces = embed(&ising, budget)?;
     budget.begin("matching", 0.0);

@@ -1,7 +1,9 @@
 //! A sum of costs to minimise, in the normal form that every method takes.
 
 use smallvec::SmallVec;
-use sumout_model::{Encoding, Evidence, Model, Observation, Ragged, VarId};
+use sumout_model::{Budget, Encoding, Evidence, Model, Observation, Ragged, Result, VarId};
+
+use crate::memory::reserve;
 
 /// The cost of a forbidden entry.
 pub(crate) const FORBIDDEN: f64 = f64::INFINITY;
@@ -59,7 +61,10 @@ impl Embedding {
 
 impl Problem {
     /// The problem whose costs are minus the logs of a tabular model's weights, with the evidence applied.
-    pub fn new(model: &Model, evidence: &Evidence) -> (Self, Embedding) {
+    /// Fails if it would not fit in memory.
+    pub fn new(model: &Model, evidence: &Evidence, budget: &Budget) -> Result<(Self, Embedding)> {
+        sumout_discrete::check_states(model, budget)?;
+        reserve(budget, 8 * model.tables.total_entries() + 24 * model.tables.len(), "a copy of the tables")?;
         let size = |variable: VarId| model.variables.states(variable).unwrap_or(1);
         let labels = |variable: VarId| match evidence.get(variable) {
             Some(&Observation::State(state)) => state..state + 1,
@@ -86,7 +91,7 @@ impl Problem {
                 builder.add(&[variable], weights, |weight| 0.0 - Encoding::Weights.log(weight));
             }
         }
-        (builder.finish(), embedding)
+        Ok((builder.finish(), embedding))
     }
 
     /// The number of variables.
@@ -103,6 +108,17 @@ impl Problem {
     /// The entries of all unary costs and factors.
     pub fn entries(&self) -> usize {
         self.unary.items().len() + self.costs.items().len()
+    }
+
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        8 * (self.entries() + self.variables() + 2 * self.scopes.len()) + 4 * self.scopes.items().len()
+    }
+
+    /// The constant and the least cost of each table together: the plainest lower bound.
+    pub(crate) fn floor(&self) -> f64 {
+        let least = |costs: &[f64]| costs.iter().fold(FORBIDDEN, |least, &cost| least.min(cost));
+        self.constant + self.unary.iter().chain(self.costs.iter()).map(least).sum::<f64>()
     }
 
     /// The scope and the entries of each factor.

@@ -25,8 +25,8 @@ pub(crate) enum Rule {
     Fill,
 }
 
-/// Orders the core, or gives up when the work passes `cutoff`. With `random`, every vertex has its score
-/// scaled by a factor of its own. Also returns the predicted nanoseconds that this took.
+/// Orders the core, or gives up when the work passes `cutoff` or the edges fill the memory. With `random`,
+/// every vertex has its score scaled by a factor of its own. Also returns the predicted nanoseconds that this took.
 pub(crate) fn eliminate(
     core: &Core,
     rule: Rule,
@@ -64,7 +64,7 @@ pub(crate) fn eliminate(
             continue;
         }
         order.push(vertex, core.weights[vertex as usize], state.around, state.degree);
-        if order.work > cutoff {
+        if order.work > cutoff || graph.edges.bytes() > budget.memory.0 {
             return Ok((None, graph.nanoseconds()));
         }
         if order.vertices.len() % 256 == 0 || state.degree > 64 {
@@ -212,6 +212,14 @@ impl Edges {
             Self::Matrix { words_per_row, bits: vec![0; words_per_row * vertices] }
         } else {
             Self::Hashed(FxHashSet::default())
+        }
+    }
+
+    /// The memory that grows with the fill, with that of the lists of neighbours.
+    fn bytes(&self) -> f64 {
+        match self {
+            Self::Matrix { .. } => 0.0,
+            Self::Hashed(edges) => 48.0 * edges.len() as f64,
         }
     }
 

@@ -12,6 +12,7 @@ mod hypergraph;
 pub mod order;
 mod passes;
 mod search;
+mod stages;
 mod waves;
 
 pub use contraction_tree::{ContractionTree, Node, NodeId};
@@ -19,3 +20,4 @@ pub use cost::{CostModel, Footprint};
 pub use hypergraph::Hypergraph;
 pub use passes::{Choose, Family, Schedule, Upward};
 pub use search::{Effort, Found, search};
+pub use stages::Stages;

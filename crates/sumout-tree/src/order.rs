@@ -3,33 +3,17 @@
 //! Trees that hang off the primal graph are peeled first, in linear time and at no loss. What is left, the
 //! core, is ordered greedily (see [`crate::greedy`]) or by a breadth-first sweep, which suits grids.
 
-use sumout_model::{Budget, Ragged, VarId};
+use sumout_model::{Budget, Ragged, Result, VarId};
 
 use crate::Hypergraph;
 use crate::greedy::{self, Rule};
 
-/// Always eliminates the variable whose neighbours make the smallest factor.
-pub fn min_degree(graph: &Hypergraph) -> Vec<VarId> {
-    unbounded(graph, Rule::Degree)
-}
-
-/// Always eliminates the variable that adds the least weight of new edges.
-pub fn min_fill(graph: &Hypergraph) -> Vec<VarId> {
-    unbounded(graph, Rule::Fill)
-}
-
 /// Min-fill, unless a sweep is better or the width is so great that min-fill would be slow.
-pub fn quick(graph: &Hypergraph, budget: &Budget) -> sumout_model::Result<Vec<VarId>> {
+pub fn quick(graph: &Hypergraph, budget: &Budget) -> Result<Vec<VarId>> {
     let core = Core::of(graph);
     let sweep = core.sweep(0);
     let (better, _) = greedy::eliminate(&core, Rule::Fill, None, sweep.work.min(1e30), budget)?;
     Ok(core.complete(&better.unwrap_or(sweep)))
-}
-
-fn unbounded(graph: &Hypergraph, rule: Rule) -> Vec<VarId> {
-    let core = Core::of(graph);
-    let order = greedy::eliminate(&core, rule, None, f64::INFINITY, &Budget::unlimited());
-    core.complete(&order.ok().and_then(|found| found.0).expect("nothing limits the order"))
 }
 
 /// Sizes are kept as integers, in this many steps to a bit, so that sums of them are exact.

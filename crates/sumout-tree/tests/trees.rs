@@ -12,6 +12,10 @@ fn graph(sizes: Vec<f64>, scopes: impl IntoIterator<Item = Vec<u32>>) -> Hypergr
     Hypergraph::new(sizes, scopes.into_iter().map(|scope| scope.into_iter().map(VarId)).collect())
 }
 
+fn quick(graph: &Hypergraph) -> ContractionTree {
+    ContractionTree::from_order(graph, &order::quick(graph, &Budget::unlimited()).unwrap())
+}
+
 fn searched(graph: &Hypergraph, passes: f64) -> ContractionTree {
     let costs = CostModel { step: 100.0, operation: 0.1, entry: 1.0 };
     match search(graph, &costs, Effort { passes, limit: 3e6, hopeless: 1e24 }, &Budget::unlimited()).unwrap()
@@ -54,8 +58,7 @@ fn trees_of_random_hypergraphs_are_valid() {
                 .to_vec()
         };
         let graph = graph(sizes, (0..seed / 2).map(scope));
-        assert_valid(&graph, &ContractionTree::from_order(&graph, &order::min_degree(&graph)));
-        assert_valid(&graph, &ContractionTree::from_order(&graph, &order::min_fill(&graph)));
+        assert_valid(&graph, &quick(&graph));
         assert_valid(&graph, &searched(&graph, 1e4));
     }
 }
@@ -71,11 +74,11 @@ fn min_fill_is_optimal_on_a_chordal_graph() {
         cliques.push(clique);
     }
     let graph = graph(vec![2.0; 3000], cliques);
-    assert_eq!(ContractionTree::from_order(&graph, &order::min_fill(&graph)).width(), 5);
+    assert_eq!(quick(&graph).width(), 5);
 }
 
 #[test]
-fn the_search_beats_min_fill_on_a_grid() {
+fn the_search_finds_the_width_of_a_grid() {
     let side = 20;
     let edges = (0..side * side).flat_map(|at| {
         [
@@ -86,7 +89,6 @@ fn the_search_beats_min_fill_on_a_grid() {
     let graph = graph(vec![2.0; (side * side) as usize], edges.flatten());
     let largest = |tree: &ContractionTree| tree.ids().map(|id| tree.scope(id).len()).max().unwrap();
     assert!(largest(&searched(&graph, 1.0)) <= 21);
-    assert!(largest(&ContractionTree::from_order(&graph, &order::min_fill(&graph))) > 21);
 }
 
 #[test]

@@ -55,10 +55,18 @@ impl Maximisation<'_> {
                     ilp::solve(&problem, self.budget).map_err(|error| refusal(Method::Ilp, error))?;
                 self.answer(Method::Ilp, &outcome, &embedding)?
             }
-            _ => match if is_coarse { self.special_case(&problem, forced)? } else { None } {
-                Some((method, outcome)) => self.answer(method, &outcome, &embedding)?,
-                None => {
-                    self.answer(Method::Search, &search::solve(&problem, scale, self.budget), &embedding)?
+            _ => match if is_coarse { self.special_case(&problem, forced) } else { Ok(None) } {
+                Ok(Some((method, outcome))) => self.answer(method, &outcome, &embedding)?,
+                Err(error) if forced.is_some() || !error.is_out_of_budget() => return Err(error),
+                // Search has an answer in little memory, and even once the time is up.
+                refused => {
+                    let shortage = refused.err().filter(|_| self.budget.check().is_ok());
+                    let outcome = search::solve(&problem, scale, self.budget);
+                    let mut answer = self.answer(Method::Search, &outcome, &embedding)?;
+                    answer
+                        .warnings
+                        .extend(shortage.filter(|_| !outcome.proven).map(|error| error.to_string()));
+                    answer
                 }
             },
         };
@@ -80,13 +88,15 @@ impl Maximisation<'_> {
         Ok(export.to_string())
     }
 
-    /// The polynomial method that applies, if any does. Only running one shows that.
+    /// The polynomial method that applies and fits in memory, if any does. Only running one shows that.
     pub fn case(&self) -> Result<Option<Method>> {
         if self.is_forest() {
             return Ok(Some(Method::Elimination));
         }
-        let found = self.special_case(&self.problem()?.0, None)?;
-        self.budget.check().map(|()| found.map(|(method, _)| method))
+        match self.problem().and_then(|(problem, _)| self.special_case(&problem, None)) {
+            Err(error) if error.is_out_of_budget() => self.budget.check().map(|()| None),
+            found => Ok(found?.map(|(method, _)| method)),
+        }
     }
 
     /// Whether no assignment is feasible. Without a bound on the total, any one settles that.
@@ -106,8 +116,7 @@ impl Maximisation<'_> {
     }
 
     fn problem(&self) -> Result<(Problem, Embedding)> {
-        sumout_discrete::check_states(self.model, self.budget)?;
-        Ok(Problem::new(self.model, self.evidence))
+        Problem::new(self.model, self.evidence, self.budget)
     }
 
     fn scale(&self) -> Result<Scale> {
@@ -135,7 +144,7 @@ impl Maximisation<'_> {
         })
     }
 
-    /// `None` leaves the problem to search, which has an answer even once the time is up.
+    /// `None` if none applies.
     fn special_case(&self, problem: &Problem, forced: Option<Method>) -> Result<Option<(Method, Outcome)>> {
         for (method, solve) in
             SPECIAL_CASES.into_iter().filter(|case| forced.is_none_or(|only| only == case.0))
@@ -144,7 +153,6 @@ impl Maximisation<'_> {
                 Ok(outcome) => return Ok(Some((method, outcome))),
                 Err(error) if forced.is_some() => return Err(refusal(method, error)),
                 Err(Error::Unsupported(_)) => {}
-                Err(error) if error.is_out_of_budget() => break,
                 Err(error) => return Err(error),
             }
         }

@@ -77,6 +77,12 @@ pub struct Predictor<'a> {
     /// The Z of the empty row, and what it promises.
     whole: Option<(Mass, Guarantee)>,
     summary: Answer<RowCounts>,
+    inexact_rows: usize,
+}
+
+/// A mass with no posteriors.
+fn alone(mass: Mass) -> Marginals {
+    Marginals::new(mass, Vec::new(), None)
 }
 
 impl Scaled for Option<Circuit> {
@@ -117,6 +123,7 @@ impl<'a> Inference<'a> {
             targets: targets.to_vec(),
             circuit,
             whole: None,
+            inexact_rows: 0,
             summary: Answer::exact(RowCounts::default(), Method::Elimination, Seconds::default()),
         };
         pool::with_threads(self.options.threads)?.install(|| predictor.normalise())?;
@@ -202,24 +209,20 @@ impl Predictor<'_> {
     fn planned(&mut self, cases: &Cases, row: usize) -> Result<(Marginals, Guarantee)> {
         self.budget.check()?;
         self.summary.value.planned += 1;
-        let alone = |mass| Marginals::new(mass, Vec::new(), None);
         let Some((evidence, log_weight)) = self.evidence(cases, row)? else {
             return Ok((alone(Mass::from_log(f64::NEG_INFINITY)), Guarantee::Exact));
         };
-        // An estimate may use all the time that it is given.
-        let sharers = (cases.len() - row + 1).min(10) as u32;
-        let options = Options { time_limit: self.options().time_limit / sharers, ..self.options() };
-        let inference = Inference { evidence: &evidence, options: &options, ..self.inference };
-        let mut answer = match &self.targets[..] {
-            [] => inference.partition()?.map(alone),
-            // As for Z, no time is spent on naming a conflict.
-            targets => match inference.posteriors(Question::Partition, targets) {
-                Err(error @ Error::NoAnswer(_)) => {
-                    inference.partition().ok().filter(|mass| mass.value.sign == 0).ok_or(error)?.map(alone)
-                }
-                settled => settled?,
-            },
-        };
+        // An estimate may use all the time that it is given. So the time is shared among the rows still to come that
+        // are likely to need one, and a full batch is likely to have another after it.
+        let (left, done) = (cases.len() - row, self.summary.value.rows as usize);
+        let coming = left + if cases.len() < self.batch_rows() { 0 } else { cases.len() };
+        let fewest = left.min(9) + 1;
+        let sharers = fewest.max(coming * self.inexact_rows / done.max(1) + 1);
+        let mut answer = match self.ask(&evidence, sharers) {
+            Err(Error::OutOfBudget(_)) if sharers > fewest => self.ask(&evidence, fewest),
+            settled => settled,
+        }?;
+        self.inexact_rows += usize::from(answer.guarantee != Guarantee::Exact);
         answer.value.mass.rescale(log_weight);
         answer.value.mass.rational.take_if(|_| log_weight != 0.0);
         for (_, marginal) in &mut answer.value.marginals {
@@ -228,6 +231,25 @@ impl Predictor<'_> {
             }
         }
         Ok(self.note(answer))
+    }
+
+    /// Z and the posteriors under some evidence, in one of so many shares of the time that is left.
+    fn ask(&self, evidence: &Evidence, sharers: usize) -> Result<Answer<Marginals>> {
+        let options = Options { time_limit: self.options().time_limit / sharers as u32, ..self.options() };
+        let inference = Inference { evidence, options: &options, ..self.inference };
+        match &self.targets[..] {
+            [] => Ok(inference.partition()?.map(alone)),
+            // As for Z, no time is spent on naming a conflict.
+            targets => match inference.posteriors(Question::Partition, targets) {
+                Err(error @ Error::NoAnswer(_)) => Ok(inference
+                    .partition()
+                    .ok()
+                    .filter(|mass| mass.value.sign == 0)
+                    .ok_or(error)?
+                    .map(alone)),
+                settled => settled,
+            },
+        }
     }
 
     /// The evidence together with a row, and the log of the likelihoods that the row's states took the place of.

@@ -4,9 +4,7 @@
 //! The next best of all is the runner-up of some set. That set is then divided on a variable in which the two differ.
 //! Max-marginals show a runner-up in two passes. Where they are too costly, each variable takes a search.
 
-use sumout_model::{
-    Answer, Assignment, Bytes, Error, Evidence, Guarantee, Marginal, Observation, Result, VarId,
-};
+use sumout_model::{Answer, Assignment, Bytes, Error, Evidence, Guarantee, Observation, Result, VarId};
 
 use crate::marginal_map;
 use crate::solver::Solver;
@@ -18,7 +16,7 @@ const NARROW: Bytes = Bytes(2e8);
 struct Set {
     evidence: Evidence,
     best: Vec<(VarId, u32)>,
-    runner_up: Option<Assignment>,
+    runner_up: Assignment,
 }
 
 struct Ranking<'a> {
@@ -73,17 +71,18 @@ fn solve(solver: Solver<'_>, ranked: &[VarId], sums: bool) -> Result<Answer<Assi
 
 impl Ranking<'_> {
     fn extend(&mut self, found: &mut Vec<Assignment>, count: usize) -> Result<()> {
-        let (mut sets, mut fresh) =
-            (Vec::new(), vec![(self.solver.evidence.clone(), found[0].states.clone())]);
+        let mut fresh = vec![(self.solver.evidence.clone(), found[0].states.clone())];
+        // By the score of the runner-up, rising. They are boxed so that inserting one moves little.
+        let mut sets = Vec::<(f64, Box<Set>)>::new();
         while found.len() < count {
+            self.check_memory(found.len(), sets.len() + fresh.len())?;
             for (evidence, best) in fresh.drain(..) {
-                sets.push(Set { runner_up: self.runner_up(&evidence, &best)?, evidence, best });
+                let Some(runner_up) = self.runner_up(&evidence, &best)? else { continue };
+                let at = sets.partition_point(|other| other.0 <= runner_up.log_score);
+                sets.insert(at, (runner_up.log_score, Box::new(Set { evidence, best, runner_up })));
             }
-            sets.retain(|set| set.runner_up.is_some());
-            let score =
-                |at: &usize| sets[*at].runner_up.as_ref().map_or(f64::NEG_INFINITY, |own| own.log_score);
-            let Some(next) = (0..sets.len()).max_by(|a, b| score(a).total_cmp(&score(b))) else { break };
-            let Set { evidence, best, runner_up: Some(runner_up) } = sets.swap_remove(next) else { break };
+            let Some((_, next)) = sets.pop() else { break };
+            let Set { evidence, best, runner_up } = *next;
             let Some((&(variable, state), _)) =
                 runner_up.states.iter().zip(&best).find(|(own, other)| own != other)
             else {
@@ -96,10 +95,29 @@ impl Ranking<'_> {
         Ok(())
     }
 
+    /// Fails unless so many assignments and sets fit.
+    fn check_memory(&mut self, found: usize, sets: usize) -> Result<()> {
+        let (assignment, limit) = (100 + 8 * self.ranked.len(), self.solver.budget.memory);
+        let set = 2 * assignment + 1000 + 100 * self.solver.evidence.iter().len();
+        if Bytes((found * assignment + sets * set) as f64) > limit {
+            let reason = format!("more assignments do not fit in the memory limit of {limit}");
+            self.weakest.warnings.push(reason.clone());
+            return Err(Error::OutOfBudget(reason));
+        }
+        Ok(())
+    }
+
     /// The best assignment of a set but for its best.
     fn runner_up(&mut self, evidence: &Evidence, best: &[(VarId, u32)]) -> Result<Option<Assignment>> {
-        if let Some((variable, state)) = self.closest_state(evidence, best)? {
-            return self.best_of(&self.narrowed(evidence, variable, |own| own == state)?);
+        if self.is_narrow {
+            match self.closest_state(evidence, best) {
+                Ok(Some((variable, state))) => {
+                    return self.best_of(&self.narrowed(evidence, variable, |own| own == state)?);
+                }
+                Ok(None) => return Ok(None),
+                Err(Error::TooWide { .. }) => self.is_narrow = false,
+                Err(error) => return Err(error),
+            }
         }
         let (mut same, mut runner_up) = (evidence.clone(), None::<Assignment>);
         for &(variable, state) in best {
@@ -114,27 +132,17 @@ impl Ranking<'_> {
         Ok(runner_up)
     }
 
-    /// The state outside the best assignment that has the greatest max-marginal, if those tell.
-    fn closest_state(&mut self, evidence: &Evidence, best: &[(VarId, u32)]) -> Result<Option<(VarId, u32)>> {
+    /// The state outside the best assignment that has the greatest max-marginal; `None` if all are impossible.
+    fn closest_state(&self, evidence: &Evidence, best: &[(VarId, u32)]) -> Result<Option<(VarId, u32)>> {
         let mut small = self.solver.budget.quiet();
         small.memory = Bytes(small.memory.0.min(NARROW.0));
-        let solver = Solver { evidence, ..self.solver };
-        let found = match self.is_narrow.then(|| {
-            solver.maximise(|model, evidence| {
-                sumout_discrete::max_marginals(model, evidence, self.ranked, &small)
-            })
-        }) {
-            None | Some(Err(Error::TooWide { .. })) => {
-                self.is_narrow = false;
-                return Ok(None);
-            }
-            Some(found) => found?.value.marginals,
-        };
-        let mut closest = (f64::MIN_POSITIVE, None);
-        for ((variable, marginal), &(_, taken)) in found.iter().zip(best) {
-            let Marginal::Discrete(ratios) = marginal else { continue };
-            for (state, &ratio) in (0..).zip(ratios).filter(|&(state, _)| state != taken) {
-                closest = if ratio > closest.0 { (ratio, Some((*variable, state))) } else { closest };
+        let found = Solver { evidence, ..self.solver }.maximise(|model, evidence| {
+            sumout_discrete::max_marginal_logs(model, evidence, self.ranked, &small)
+        })?;
+        let mut closest = (f64::NEG_INFINITY, None);
+        for (logs, &(variable, taken)) in found.value.relative.iter().zip(best) {
+            for (state, &log) in (0..).zip(logs).filter(|&(state, _)| state != taken) {
+                closest = if log > closest.0 { (log, Some((variable, state))) } else { closest };
             }
         }
         Ok(closest.1)

@@ -56,6 +56,12 @@ impl Scaled for Assignment {
     }
 }
 
+impl Scaled for sumout_discrete::Ceilings {
+    fn rescale(&mut self, log_scale: f64) {
+        self.log += log_scale;
+    }
+}
+
 /// Finishes a tabulation, and runs the table engine on it.
 pub(crate) fn on_tabulation<T: Scaled>(
     tabulator: Tabulator<'_>,

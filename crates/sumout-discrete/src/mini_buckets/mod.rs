@@ -75,7 +75,7 @@ pub fn marginals(
         beliefs[target.index()] = shares.by_ref().take(run.network.states(target)).collect()
     });
     let (marginals, std_error) =
-        (over_all_states(model, &run.network, targets, &beliefs), Some(run.error().min(0.5)));
+        (over_all_states(&run.network, targets, &beliefs), Some(run.error().min(0.5)));
     let answer = run.answer(&clock).map(|mass| Marginals::new(mass, marginals, std_error));
     Ok(Answer {
         guarantee: if targets.is_empty() { answer.guarantee } else { Guarantee::Estimate },

@@ -18,7 +18,8 @@ use super::blocks::blocks;
 use super::certificate::Dual;
 use super::paths::Link;
 use super::regions::{Cycle, Event, Regions, Speed};
-use super::{Degree, Instance, NONE, Rings};
+use super::{Degree, Instance, NONE};
+use crate::rings::Rings;
 
 /// The highest degree that is open from the start in a T-join, and its growth from each stage to the next.
 const FIRST_OPEN_DEGREE: usize = 16;

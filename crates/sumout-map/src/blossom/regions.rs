@@ -14,7 +14,8 @@ use sumout_model::Ragged;
 use super::certificate::Dual;
 use super::paths::{Link, Paths};
 use super::queue::Queue;
-use super::{Degree, Instance, NONE, Rings, TOTAL_WEIGHT};
+use super::{Degree, Instance, NONE, TOTAL_WEIGHT};
+use crate::rings::Rings;
 
 /// How fast a radius changes.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

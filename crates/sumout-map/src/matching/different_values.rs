@@ -8,7 +8,7 @@
 use super::Recognised;
 use super::graph::{Choice, Graph};
 use crate::Problem;
-use crate::planar::parities::Parities;
+use crate::parities::Parities;
 use crate::problem::FORBIDDEN;
 use crate::rounding::slack;
 

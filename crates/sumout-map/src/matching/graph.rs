@@ -8,7 +8,8 @@ use sumout_model::{Budget, Ragged, Result};
 
 use super::augmenting_paths::{Entry, assign};
 use crate::blossom::min_weight_perfect_matching;
-use crate::planar::parities::Parities;
+use crate::memory::reserve;
+use crate::parities::Parities;
 use crate::problem::FORBIDDEN;
 use crate::rounding::cancellation;
 
@@ -96,6 +97,11 @@ impl Graph {
         Ok(Some((self.labels, self.constant + bound - cancellation(self.shifted))))
     }
 
+    /// The memory that it takes, with what a solver is given of it.
+    pub fn bytes(&self) -> usize {
+        48 * self.edges.len() + 100 * self.alone.len()
+    }
+
     fn is_required(&self, vertex: usize) -> bool {
         self.alone[vertex].cost == FORBIDDEN
     }
@@ -120,10 +126,14 @@ impl Graph {
                 }))
             }
             // Every vertex of the doubled graph is required, so this goes only one call deep.
-            _ => Ok(self.doubled().matching(budget)?.map(|(mut chosen, bound)| {
-                chosen.retain(|&edge| (edge as usize) < self.edges.len());
-                (chosen, bound / 2.0)
-            })),
+            _ => {
+                let doubled = self.doubled();
+                let budget = &reserve(budget, doubled.bytes(), "the matching")?;
+                Ok(doubled.matching(budget)?.map(|(mut chosen, bound)| {
+                    chosen.retain(|&edge| (edge as usize) < self.edges.len());
+                    (chosen, bound / 2.0)
+                }))
+            }
         }
     }
 

@@ -14,6 +14,7 @@ mod tests;
 
 use sumout_model::{Budget, Error, Result};
 
+use crate::memory::reserve;
 use crate::rounding::certified;
 use crate::{Outcome, Problem};
 
@@ -34,6 +35,7 @@ pub fn solve(problem: &Problem, budget: &Budget) -> Result<Outcome> {
         (false, false) => Err("the variables are not all binary, and the factors not all pairwise"),
     };
     let graph = graph.map_err(|reason| Error::Unsupported(format!("not a matching: {reason}")))?;
+    let budget = &reserve(budget, problem.bytes() + graph.bytes(), "the matching")?;
     budget.begin("matching", 0.0);
     budget.check()?;
     match graph.best_labels(budget)? {

@@ -3,7 +3,7 @@
 use sumout_model::VarId;
 
 use super::network::{Edge, least};
-use crate::planar::parities::Parities;
+use crate::parities::Parities;
 use crate::problem::FORBIDDEN;
 use crate::rounding::slack;
 

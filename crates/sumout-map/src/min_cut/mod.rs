@@ -18,6 +18,7 @@ use sumout_model::{Budget, Error, Result};
 
 use self::coupling::{Coupling, by_side, swaps};
 use self::network::Network;
+use crate::memory::reserve;
 use crate::rounding::certified;
 use crate::{Outcome, Problem};
 
@@ -38,6 +39,7 @@ pub fn solve(problem: &Problem, budget: &Budget) -> Result<Outcome> {
     let tables = problem.costs.items().as_chunks::<4>().0;
     let swapped = swaps(variables, ends, tables)
         .ok_or_else(|| refuse("no swapping of states makes every factor submodular"))?;
+    reserve(budget, problem.bytes() + 32 * factors + 50 * variables, "the minimum cut")?;
     budget.begin("cutting", variables as f64);
     budget.check()?;
 

@@ -7,7 +7,8 @@
 
 use sumout_model::{Budget, Ragged, Result};
 
-use crate::blossom::Rings;
+use crate::memory::reserve;
+use crate::rings::Rings;
 
 const NONE: u32 = u32::MAX;
 
@@ -23,7 +24,7 @@ pub(super) fn faces(vertices: usize, ends: &[[u32; 2]], budget: &Budget) -> Resu
     if vertices >= 3 && ends.len() > 3 * vertices - 6 {
         return Ok(None);
     }
-    budget.check()?;
+    reserve(budget, 90 * ends.len() + 80 * vertices, "the test for planarity")?.check()?;
     let search = Search::new(vertices, ends);
     budget.check()?;
     let Some(is_left) = Sides::choose(&search) else {

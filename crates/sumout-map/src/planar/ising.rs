@@ -7,9 +7,9 @@
 
 use sumout_model::Result;
 
-use super::parities::Parities;
 use super::unsupported;
 use crate::Problem;
+use crate::parities::Parities;
 
 /// Variable `v` is vertex `v + 1`.
 const GROUND: u32 = 0;

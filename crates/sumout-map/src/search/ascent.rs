@@ -25,6 +25,9 @@ impl Solver<'_> {
             let mut labels = dual.round();
             self.work += near.descend(&mut labels) + std::mem::take(&mut dual.work);
             self.offer(dual.problem, best, &labels);
+            if self.is_stopped() {
+                return true;
+            }
             if best.labels.is_some()
                 && [3, 5, 8].contains(&round)
                 && self.solve_core(dual, best, self.work + (self.work - first) / 3.0).is_infinite()

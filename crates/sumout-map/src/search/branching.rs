@@ -128,8 +128,7 @@ impl Solver<'_> {
     /// Explores the tree until it is complete, or the work reaches `until`.
     pub(super) fn explore(&mut self, tree: &mut Tree<'_>, best: &mut Incumbent, until: f64) {
         let problem = tree.dual.problem;
-        while self.work < until
-            && ((tree.open.len() + 4) * tree.dual.state.bytes()) as f64 <= self.budget.memory.0 / 2.0
+        while self.work < until && ((tree.open.len() + 4) * tree.dual.state.bytes()) as f64 <= self.room / 2.0
         {
             let Some(mut node) = tree.open.pop() else { return };
             std::mem::swap(&mut tree.dual.state, &mut node.parent);

@@ -68,9 +68,8 @@ impl Solver<'_> {
         best: &mut Incumbent,
     ) -> f64 {
         let (inner, shown) = (split(problem, parts), self.shown);
-        let least = |costs: &[f64]| costs.iter().fold(f64::INFINITY, |least, &cost| least.min(cost));
-        let floors: Vec<f64> =
-            inner.iter().map(|part| part.unary.iter().chain(part.costs.iter()).map(least).sum()).collect();
+        self.room -= (problem.bytes() + 400 * parts.len()) as f64;
+        let floors: Vec<f64> = inner.iter().map(Problem::floor).collect();
         let (mut labels, mut lower) = (
             best.labels.clone().unwrap_or_else(|| vec![0; problem.variables()]),
             problem.constant + floors.iter().sum::<f64>(),

@@ -224,7 +224,7 @@ impl Solver<'_> {
         let (before, problem) = (tight.cycles.len(), tight.dual.problem);
         for (_, factors, corners) in found.into_iter().take(20 + problem.variables() / 4) {
             let entries = corners.iter().map(|&(_, factor)| problem.costs[factor as usize].len());
-            if (tight.bytes as f64) < self.budget.memory.0 / 4.0 && tight.known.insert(factors) {
+            if (tight.bytes as f64) < self.room / 4.0 && tight.known.insert(factors) {
                 tight.bytes += 200 + 8 * entries.clone().sum::<usize>();
                 let kept = entries.map(|entries| vec![0.0; entries]).collect();
                 tight.cycles.push(Cycle { corners, kept });

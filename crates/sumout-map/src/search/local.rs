@@ -9,6 +9,8 @@ use crate::{Embedding, Problem};
 
 /// What a forbidden entry counts for, so that a search can leave an infeasible assignment.
 const PENALTY: f64 = 1e18;
+/// The most sweeps of a descent.
+const MAX_SWEEPS: usize = 20;
 
 /// A problem with the factors of each variable.
 pub(super) struct Neighbourhoods<'a> {
@@ -53,8 +55,12 @@ impl<'a> Neighbourhoods<'a> {
 
     /// Changes one variable at a time while that helps. Returns the predicted nanoseconds.
     pub fn descend(&self, labels: &mut [u32]) -> f64 {
+        self.descend_for(MAX_SWEEPS, labels)
+    }
+
+    fn descend_for(&self, sweeps: usize, labels: &mut [u32]) -> f64 {
         let (mut stale, mut costs, mut visits) = (vec![true; labels.len()], Vec::new(), 0);
-        for _ in 0..20 {
+        for _ in 0..sweeps {
             let before = visits;
             for variable in 0..labels.len() {
                 if !stale[variable] {
@@ -89,7 +95,9 @@ impl Solver<'_> {
         self.anneal(near, best, effort / 2.0);
         let (until, largest) =
             (self.work + effort / 2.0, best.labels.as_ref().map_or(0, |labels| labels.len() / 2));
-        while self.work < until && self.depth < MAX_DEPTH && largest >= 4 && self.spend(0.0) {
+        // The cells are a copy of the problem, and are copied again as they are taken apart.
+        let has_room = self.depth < MAX_DEPTH && 4.0 * near.problem.bytes() as f64 <= self.room;
+        while self.work < until && has_room && largest >= 4 && self.spend(0.0) {
             let (before, size) = (best.cost, largest.min(*cell_size));
             let is_solved = self.solve_cells(near, best, size, (until - self.work).max(effort / 4.0));
             *cell_size = if !is_solved {
@@ -103,19 +111,23 @@ impl Solver<'_> {
         }
     }
 
-    /// All that can be done when there is no memory for a dual.
-    pub(super) fn search_locally(
-        &mut self,
-        problem: &Problem,
-        near: &Neighbourhoods<'_>,
-        best: &mut Incumbent,
-    ) -> f64 {
-        let (mut labels, mut cell_size) = (vec![0; problem.variables()], 16);
-        let effort = 10.0 * near.descend(&mut labels);
-        self.offer(problem, best, &labels);
-        (0..6).for_each(|round| self.improve(near, best, &mut cell_size, effort * 3f64.powi(round)));
-        let least = |costs: &[f64]| costs.iter().fold(f64::INFINITY, |least, &cost| least.min(cost));
-        problem.constant + problem.unary.iter().chain(problem.costs.iter()).map(least).sum::<f64>()
+    /// All that can be done when there is no time: descent from the incumbent. Returns the predicted nanoseconds.
+    pub(super) fn guess(&mut self, near: &Neighbourhoods<'_>, best: &mut Incumbent) -> f64 {
+        let mut labels = best.labels.clone().unwrap_or_else(|| vec![0; near.problem.variables()]);
+        let work = near.descend_for(if self.is_stopped() { 1 } else { MAX_SWEEPS }, &mut labels);
+        self.offer(near.problem, best, &labels);
+        work
+    }
+
+    /// All that can be done when there is no memory for the other methods. Returns a lower bound.
+    pub(super) fn search_locally(&mut self, near: &Neighbourhoods<'_>, best: &mut Incumbent) -> f64 {
+        let (effort, mut cell_size) = (10.0 * self.guess(near, best), 16);
+        for round in 0..6 {
+            if !self.is_stopped() {
+                self.improve(near, best, &mut cell_size, effort * 3f64.powi(round));
+            }
+        }
+        near.problem.floor()
     }
 
     /// Simulated annealing by Gibbs sweeps, for about so many predicted nanoseconds.

@@ -30,7 +30,7 @@ mod tests;
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use sumout_discrete::Maximiser;
-use sumout_model::{Budget, Scores, VarId};
+use sumout_model::{Budget, Bytes, Scores, VarId};
 use sumout_tree::Hypergraph;
 
 use self::dual::Dual;
@@ -49,6 +49,11 @@ const SHRUNK: f64 = 0.4;
 const MAX_DEPTH: usize = 200;
 /// The predicted nanoseconds of an elimination that settles what the rounding of bounds leaves open.
 const LAST_RESORT: f64 = 1e10;
+
+/// The predicted nanoseconds of work that may still begin once the search is stopped, for a better answer.
+const GRACE: f64 = 4e7;
+/// The memory of the methods, in duals: of ascent alone, and of all when they take turns.
+const DUALS: (f64, f64) = (1.3, 5.0);
 
 /// The best assignment that the budget allows, with a bound. It never fails: a limit ends the search.
 pub fn solve(problem: &Problem, scale: Scale, budget: &Budget) -> Outcome {
@@ -110,6 +115,9 @@ struct Solver<'a> {
     work: f64,
     checked: f64,
     until: f64,
+    grace: f64,
+    /// The bytes that the enclosing problems and their duals leave of the memory limit.
+    room: f64,
     /// What to add to the current problem's cost and bound to get those of the whole, if they are to be shown.
     shown: Option<(f64, f64)>,
     scores: Scores,
@@ -126,6 +134,8 @@ impl<'a> Solver<'a> {
             work: 0.0,
             checked: 0.0,
             until: f64::INFINITY,
+            grace: GRACE,
+            room: budget.memory.0,
             shown: Some((margins.shift, margins.shift)),
             scores: Scores { best: f64::NEG_INFINITY, bound: f64::INFINITY },
             depth: 0,
@@ -157,11 +167,25 @@ impl<'a> Solver<'a> {
         self.work += work;
         if self.work - self.checked > 2e4 {
             self.checked = self.work;
-            if self.budget.check().is_err() {
-                self.until = f64::NEG_INFINITY;
-            }
+            return !self.is_stopped() && self.work < self.until;
         }
         self.work < self.until
+    }
+
+    /// Whether the time is up or the user has interrupted.
+    fn is_stopped(&mut self) -> bool {
+        if self.budget.check().is_err() {
+            self.until = f64::NEG_INFINITY;
+        }
+        self.until == f64::NEG_INFINITY
+    }
+
+    /// Whether to begin work that does not look at the clock.
+    fn may_begin(&mut self, work: f64) -> bool {
+        if self.is_stopped() {
+            self.grace -= work;
+        }
+        self.grace >= 0.0
     }
 
     /// Does work whose costs are not those of the whole problem, and which gives up at `until`.
@@ -225,25 +249,34 @@ impl<'a> Solver<'a> {
     }
 
     fn solve(&mut self, problem: &Problem, best: &mut Incumbent) -> f64 {
-        self.depth += 1;
+        let outer = (self.depth, self.room);
+        (self.depth, self.room) = (self.depth + 1, self.room - problem.bytes() as f64);
         let bound = self.solve_here(problem, best);
-        self.depth -= 1;
+        (self.depth, self.room) = outer;
         if bound >= best.cutoff { f64::INFINITY } else { bound }
     }
 
     fn solve_here(&mut self, problem: &Problem, best: &mut Incumbent) -> f64 {
         let cheap = 20.0 * problem.entries() as f64 + 1500.0 * problem.variables() as f64;
-        if self.eliminate(problem, best, cheap) == f64::INFINITY {
+        if self.may_begin(cheap) && self.eliminate(problem, best, cheap) == f64::INFINITY {
             return f64::INFINITY;
+        }
+        if !self.may_begin(cheap) {
+            self.guess(&Neighbourhoods::new(problem), best);
+            return problem.floor();
         }
         let parts = components::components(problem);
         if parts.len() > 1 {
             return self.solve_components(problem, &parts, best);
         }
         let near = Neighbourhoods::new(problem);
-        if 4.0 * Dual::bytes(problem) > self.budget.memory.0 {
-            return self.search_locally(problem, &near, best);
+        let (room, bytes) = (self.room, Dual::bytes(problem));
+        if DUALS.0 * bytes > room {
+            return self.search_locally(&near, best);
         }
+        // Branching needs some room beyond that, for its states.
+        let takes_turns = (DUALS.1 + 1.0) * bytes <= room;
+        self.room -= bytes * if takes_turns { DUALS.1 } else { DUALS.0 };
         let (started, mut dual) = (self.work, Dual::new(problem));
         let mut turns = Turns::default();
         loop {
@@ -255,7 +288,15 @@ impl<'a> Solver<'a> {
                 let (inner, embedding) = dual.extract();
                 let lower = turns.lower;
                 drop((dual, near, turns));
+                self.room = room;
                 return self.solve_within(problem, &inner, &embedding, best).max(lower);
+            }
+            if self.is_stopped() {
+                return turns.lower;
+            } else if !takes_turns {
+                drop(dual);
+                self.room = room;
+                return self.search_locally(&near, best).max(turns.lower);
             }
             turns.effort = (2.0 * turns.effort).max(self.work - started);
             self.take_turns(&mut dual, &near, &mut turns, best);
@@ -273,12 +314,17 @@ impl<'a> Solver<'a> {
     /// Solves by elimination if that takes at most `affordable` predicted nanoseconds. Otherwise there is no
     /// bound.
     fn eliminate(&mut self, problem: &Problem, best: &mut Incumbent, affordable: f64) -> f64 {
+        let mut quiet = self.quiet.clone();
+        quiet.memory = Bytes(quiet.memory.0.min(self.room));
+        if Maximiser::least_memory(problem.variables() + problem.scopes.len()) > quiet.memory {
+            return UNKNOWN;
+        }
         let singles: Vec<_> = (0..problem.variables() as u32).map(VarId).collect();
         let scopes =
             singles.chunks(1).chain(problem.scopes.iter()).map(|scope| scope.iter().copied()).collect();
         let graph = Hypergraph::new(problem.unary.iter().map(|costs| costs.len() as f64).collect(), scopes);
         let overhead = 400.0 * (problem.variables() + problem.scopes.len()) as f64;
-        let plan = Maximiser::plan(graph, affordable, &self.quiet).ok().flatten();
+        let plan = Maximiser::plan(graph, affordable, &quiet).ok().flatten();
         self.work += 2000.0
             + overhead
             + plan.as_ref().map_or(0.0, |plan| 0.3 * plan.nanoseconds().min(affordable / 4.0));
@@ -290,7 +336,7 @@ impl<'a> Solver<'a> {
             None => &problem.unary[factor as usize],
         };
         self.work += plan.nanoseconds();
-        let Ok(labels) = plan.run(|factor| table(factor).iter().map(|cost| -cost), &self.quiet) else {
+        let Ok(labels) = plan.run(|factor| table(factor).iter().map(|cost| -cost), &quiet) else {
             return UNKNOWN;
         };
         self.offer(problem, best, &labels);

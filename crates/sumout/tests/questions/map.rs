@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
-use sumout::{Cost, Error, Format, Guarantee, Marginal, Method, Observation, Options, VarId, parse_model};
+use sumout::{
+    Bytes, Cost, Error, Format, Guarantee, Marginal, Method, Observation, Options, VarId, parse_model,
+};
 
 use crate::{Case, assert_close};
 
@@ -58,6 +60,23 @@ fn each_special_case_is_recognised_and_refused_elsewhere() {
         for error in [case.ask().map().unwrap_err(), case.ask().partition().unwrap_err()] {
             assert!(error.to_string().contains(&format!("`{}` does not apply", method.name())), "{error}");
         }
+    }
+}
+
+#[test]
+fn special_cases_keep_to_the_memory_limit() {
+    let ring = |table| pairwise(999, &Vec::from_iter((0..999).map(|at| (at, (at + 1) % 999, table))));
+    for (text, method) in [(ring([1, 0, 0, 1]), Method::MinCut), (ring([0, 1, 1, 0]), Method::Planar)] {
+        let best = read(&text, Format::UaiLogs, Some(method)).ask().map().unwrap().value.log_score;
+        let within = |bytes, method| {
+            let options = Options { memory_limit: Some(Bytes(bytes)), method, ..Options::default() };
+            read(&text, Format::UaiLogs, None).with(options).ask().map()
+        };
+        assert!(within(1e5, Some(method)).unwrap_err().to_string().contains("of memory"));
+        assert!(within(5e4, None).unwrap_err().is_out_of_budget());
+        let found = within(1e5, None).unwrap();
+        assert_eq!(found.method, Method::Search);
+        assert!(found.value.log_score <= best && best <= found.value.upper_bound + 1e-9);
     }
 }
 

@@ -1,10 +1,12 @@
-//! Marginal MAP on hybrid models, against the integral of every assignment.
+//! Marginal MAP on hybrid models and on tables, against the integral of every assignment.
 
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
-use sumout::{Assignment, Evidence, Guarantee, Inference, Observation, Options, VarId};
+use sumout::{
+    Assignment, Bytes, Evidence, Guarantee, Inference, Model, Observation, Options, VarId, Variables,
+};
 
 use crate::{Case, assert_close, declare};
 
@@ -70,4 +72,47 @@ fn a_search_that_runs_out_of_time_is_bounded() {
     assert_eq!(answer.guarantee, Guarantee::Bounded);
     assert_close(score.exp(), log_score(&case, states).exp());
     assert!(score < upper_bound && upper_bound <= log_score(&case, []));
+}
+
+/// Binary variables, each in a table with the one that `parent` gives.
+fn tree(count: u32, seed: u64, parent: impl Fn(u32) -> u32) -> Case {
+    let mut random = Random::seed_from_u64(seed);
+    let mut model = Model::new(Variables::numbered((0..count).map(|_| 2)).unwrap());
+    for child in 1..count {
+        let entries = [(); 4].map(|()| f64::from(random.random_range(1..6)));
+        model.add_table(&[VarId(parent(child)), VarId(child)], &entries).unwrap();
+    }
+    Case { model, ..Case::new("bool a") }
+}
+
+#[test]
+fn a_search_on_tables_matches_elimination() {
+    for seed in 0..10 {
+        // The even variables are a chain, and each has an odd one that is maximised.
+        let mut case = tree(26, seed, |child| (child - 1) / 2 * 2);
+        case.evidence
+            .observe(&case.model.variables, VarId(3), Observation::Likelihood(vec![0.3, 2.0]))
+            .unwrap();
+        let over: Vec<_> = (1..26).step_by(2).map(VarId).collect();
+        let eliminated = case.ask().map_over(&over).unwrap().value;
+        let case = case.with(Options { memory_limit: Some(Bytes(5e4)), ..Options::default() });
+        let searched = case.ask().map_over(&over).unwrap();
+        assert_eq!(searched.guarantee, Guarantee::Exact);
+        assert_close(searched.value.log_score, eliminated.log_score);
+        let likelihood = [0.3f64, 2.0][searched.value.states[1].1 as usize];
+        assert_close(log_score(&case, searched.value.states) + likelihood.ln(), eliminated.log_score);
+    }
+}
+
+#[test]
+fn thousands_of_children_of_a_summed_variable_are_proven() {
+    let case = tree(3000, 0, |_| 0);
+    let found = case.ask().map_over(&(1..3000).map(VarId).collect::<Vec<_>>()).unwrap();
+    // The state of the hub that wins leaves the other no weight that a double could show.
+    let best_given = |hub: usize| {
+        let rows = case.model.tables.iter().map(|table| &table.values[2 * hub..][..2]);
+        rows.map(|row| row[0].max(row[1]).ln()).sum::<f64>()
+    };
+    assert_eq!(found.guarantee, Guarantee::Exact);
+    assert_close(found.value.log_score, best_given(0).max(best_given(1)));
 }

@@ -2,7 +2,9 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
-use sumout::{Guarantee, Marginal, Method, Model, Observation, Options, VarId, Variables};
+use sumout::{
+    Bytes, Format, Guarantee, Marginal, Method, Model, Observation, Options, VarId, Variables, parse_model,
+};
 
 use crate::{Case, assert_close};
 
@@ -66,6 +68,18 @@ fn rankings_list_every_feasible_assignment_once_and_in_order() {
         );
         assert_close(found.value.iter().map(|own| own.log_score.exp()).sum(), total(&all, &[]));
     }
+}
+
+#[test]
+fn a_ranking_tells_poor_from_impossible_and_keeps_to_the_memory_limit() {
+    let model = parse_model("MARKOV 2 2 2 1 2 0 1 4 0 -inf -5000 -900", Format::UaiLogs).unwrap();
+    let found = Case { model, ..Case::new("bool a") }.ask().top(4, &[]).unwrap().value;
+    assert_eq!(found.iter().map(|own| own.log_score).collect::<Vec<_>>(), [0.0, -900.0, -5000.0]);
+
+    let free = Case { model: Model::new(Variables::numbered([2; 12]).unwrap()), ..Case::new("bool a") };
+    let small = Options { memory_limit: Some(Bytes(5e4)), ..Options::default() };
+    let found = free.with(small).ask().top(4096, &[]).unwrap();
+    assert!(found.guarantee == Guarantee::Bounded && found.warnings[0].contains("memory"), "{found:?}");
 }
 
 #[test]
