@@ -42,7 +42,7 @@ pub fn explain(
 fn describe(integrator: &mut Integrator<'_>, facts: &mut Explanation, settings: &Settings) -> Step<()> {
     let Some(largest) = integrator.parts.last() else { return Ok(()) };
     let survey = Survey::new(&mut integrator.space, largest)?;
-    let Survey { reals, bounds, oblique, longest, width } = survey;
+    let Survey { reals, bounds, oblique, longest, width, .. } = survey;
     facts.width = width.unwrap_or(reals.saturating_sub(1));
     facts.notes = vec![
         format!(

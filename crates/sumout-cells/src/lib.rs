@@ -7,12 +7,15 @@
 //!   few reals under dense constraints, and deeply nested weights.
 //! - `elimination` passes messages over several reals. It suits many reals on a narrow graph.
 //! - `reductions` make a forest, by partial sums or by conditioning on one real, and hand it to `sumout-hybrid`.
+//!
+//! A model that is one [`gaussian`] needs none of them, except for its harder queries.
 
 mod elimination;
 mod expansion;
 mod explanation;
 mod exponentials;
 mod extremes;
+pub mod gaussian;
 mod influence;
 mod integrator;
 mod leaf;

@@ -70,13 +70,15 @@ impl Portfolio {
         let (mut methods, mut reasons, mut turn) = (self.candidates(space, task)?, Vec::new(), FIRST_TURN);
         let mut may_be_hopeless = self.limit.is_finite();
         while !methods.is_empty() {
-            let (mut going, alone) = (Vec::new(), methods.len() == 1);
+            let (mut going, alone) =
+                (Vec::new(), methods.len() == 1 && (!may_be_hopeless || self.forced.is_some()));
             for (place, &method) in methods.iter().enumerate() {
                 let left = self.limit - space.meter.spent();
                 let share = match method {
                     _ if alone => left,
                     Method::FittedMessages => left,
                     // These know their cost. They start once it is within a turn, and are then left to finish.
+                    Method::PartialSums | Method::Conditioning if methods.len() == 1 => left,
                     Method::PartialSums | Method::Conditioning => (2.0 * turn).min(left),
                     _ if left < FIRST_TURN => left,
                     _ => (turn * if place == 0 { 1.0 } else { OTHERS }).min(left / 2.0),
@@ -103,13 +105,10 @@ impl Portfolio {
                 }
             }
             space.meter.allow(f64::INFINITY);
-            if space.meter.spent() - started > MOMENT
-                && std::mem::take(&mut may_be_hopeless)
-                && Survey::new(space, task)?.is_hopeless()
-            {
-                let general =
-                    going.extract_if(.., |method| matches!(method, Method::Cells | Method::PolytopeMessages));
-                general.for_each(|method| self.give_up(method, &mut reasons));
+            if space.meter.spent() - started > MOMENT && std::mem::take(&mut may_be_hopeless) {
+                let survey = Survey::new(space, task)?;
+                let hopeless = going.extract_if(.., |method| survey.is_hopeless(*method));
+                hopeless.for_each(|method| self.give_up(method, &mut reasons));
             }
             (methods, turn) = (going, turn * GROWTH);
         }

@@ -15,6 +15,8 @@ use crate::integrator::Integrator;
 use crate::value::Value;
 use crate::{Settings, sign};
 
+const LEFT_OUT: &str = "some quantiles are left out: each takes several integrals, and the work was stopped";
+
 /// One question in progress.
 pub(crate) struct Session<'a> {
     /// `None` if the mass is plainly zero.
@@ -77,8 +79,8 @@ pub(crate) fn refusal(halt: Halt, settings: &Settings) -> Error {
 }
 
 fn finds_negative(integrator: &mut Integrator<'_>) -> Step<bool> {
-    let Integrator { space, parts, .. } = integrator;
-    parts.iter().try_fold(false, |found, part| Ok(found || sign::finds_negative(space, part)?))
+    let Integrator { space, parts, portfolio, .. } = integrator;
+    parts.iter().try_fold(false, |found, part| Ok(found || sign::finds_negative(space, portfolio, part)?))
 }
 
 /// The weighted model integral given the evidence. It may be zero or negative.
@@ -196,12 +198,7 @@ fn posteriors(
                 settings,
             ) {
                 Err(Halt::Fault(error)) if !error.is_out_of_budget() => return Err(Halt::Fault(error)),
-                Err(_) => {
-                    warning = Some(
-                        "some quantiles are left out: each takes several integrals, and the time ran out"
-                            .to_owned(),
-                    )
-                }
+                Err(_) => warning = Some(LEFT_OUT.to_owned()),
                 Ok(()) => {}
             }
         }

@@ -1,5 +1,7 @@
 //! The features of a task that decide which methods suit it.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 use sumout_convex::{Halt, Step};
 use sumout_model::Method;
@@ -21,6 +23,8 @@ pub(crate) struct Survey {
     pub longest: usize,
     /// The most reals of a message, unless the graph is too dense to tell.
     pub width: Option<usize>,
+    /// The log to base 2 of the joint states of the discrete variables that choose an exponential of reals.
+    pub switches: f64,
 }
 
 impl Survey {
@@ -40,7 +44,16 @@ impl Survey {
                 Err(fault @ Halt::Fault(_)) => return Err(fault),
                 order => order.ok().map(|order| order.width),
             };
+        let mut switches = BTreeSet::new();
+        for &factor in &task.factors {
+            let scope = space.scope(factor);
+            if space.circuit.transcendental_part(factor).is_some() && space.reals(&scope).next().is_some() {
+                switches.extend(scope.iter().copied());
+            }
+        }
+        let states = switches.into_iter().filter_map(|own| space.variables.states(own));
         Ok(Self {
+            switches: states.map(|states| f64::from(states).log2()).sum(),
             reals: space.reals(&task.variables).count(),
             bounds,
             oblique: planes.len() - bounds,
@@ -60,8 +73,14 @@ impl Survey {
         }
     }
 
-    /// Whether search and messages are very unlikely to finish, if they have not in a moment.
-    pub fn is_hopeless(&self) -> bool {
-        self.oblique > 40 && self.width.is_none_or(|width| width > 16 || (width > 8 && self.reals > 60))
+    /// Whether a method is very unlikely to finish, if it has not in a moment.
+    pub fn is_hopeless(&self, method: Method) -> bool {
+        let is_wide = self.width.is_none_or(|width| width > 16 || (width > 8 && self.reals > 60));
+        match method {
+            // Each joint state of the switches leaves another weight, so no two branches share their work.
+            Method::Cells if self.switches > 30.0 => true,
+            Method::Cells | Method::PolytopeMessages => self.oblique > 40 && is_wide,
+            _ => false,
+        }
     }
 }

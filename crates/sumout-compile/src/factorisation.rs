@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use sumout_model::{
     Budget, Domain, Encoding, Evidence, ExprId, Interval, Model, Observation, Rational, Relation, Result,
-    Sort, VarId, Variables,
+    VarId, Variables,
 };
 
 use crate::import::Importer;
@@ -50,14 +50,7 @@ impl<'a> Factorisation<'a> {
         let mut import =
             |ids: &[ExprId]| ids.iter().map(|&id| importer.expression(id)).collect::<Result<Vec<_>>>();
         let (mut constraints, mut weights) = (import(&model.constraints)?, import(&model.weights)?);
-        let mut terms = import(queries)?;
-        for (term, _) in terms
-            .iter_mut()
-            .zip(queries)
-            .filter(|(_, query)| model.expressions.sort(**query) == Sort::Formula)
-        {
-            *term = importer.circuit.add(Gate::Ite([*term, GateId::ONE, GateId::ZERO]));
-        }
+        let terms = queries.iter().map(|&query| importer.term(query)).collect::<Result<_>>()?;
         for table in model.tables.iter() {
             weights.push(importer.table(table.scope, table.values, model.tables.encoding())?);
         }
@@ -71,7 +64,7 @@ impl<'a> Factorisation<'a> {
                 }
                 Observation::Value(value) => {
                     free[variable.index()] = false;
-                    constraints.push(GateId::truth(contains(&bounds[variable.index()], value)));
+                    constraints.push(GateId::truth(contains(variables.domain(variable), value)));
                 }
             }
         }
@@ -158,6 +151,8 @@ fn declared_bounds(domain: &Domain) -> Interval {
     if let Domain::Real(interval) = domain { Interval::clone(interval) } else { Interval::default() }
 }
 
-fn contains(interval: &Interval, value: &Rational) -> bool {
+/// Whether a value is within the declared bounds.
+pub(crate) fn contains(domain: &Domain, value: &Rational) -> bool {
+    let interval = declared_bounds(domain);
     interval.lower.iter().all(|lower| lower <= value) && interval.upper.iter().all(|upper| value <= upper)
 }

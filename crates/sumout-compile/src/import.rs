@@ -7,7 +7,7 @@ use std::mem::discriminant;
 
 use rustc_hash::FxHashMap;
 use sumout_model::{
-    Budget, Encoding, Error, Evidence, ExprId, Model, Node, Observation, Rational, Result, VarId,
+    Budget, Encoding, Error, Evidence, ExprId, Model, Node, Observation, Rational, Result, Sort, VarId,
     shortest_decimal, to_f64,
 };
 
@@ -43,6 +43,15 @@ impl<'a> Importer<'a> {
             Some(Observation::State(state)) => Some(*state),
             _ => (self.model.variables.states(variable) == Some(1)).then_some(0),
         }
+    }
+
+    /// An expression as a term: a formula is 1 or 0.
+    pub fn term(&mut self, id: ExprId) -> Result<GateId> {
+        let gate = self.expression(id)?;
+        Ok(match self.model.expressions.sort(id) {
+            Sort::Formula => self.circuit.add(Gate::Ite([gate, GateId::ONE, GateId::ZERO])),
+            Sort::Term => gate,
+        })
     }
 
     pub fn expression(&mut self, id: ExprId) -> Result<GateId> {

@@ -37,11 +37,6 @@ impl Block {
         Self { reals, sides, bounds, polyhedron: None }
     }
 
-    /// The bounds of one of its reals.
-    pub fn bounds_of(&self, real: VarId) -> [Option<Side>; 2] {
-        self.bounds[self.reals.partition_point(|&other| other < real)]
-    }
-
     /// The sides that have several reals.
     pub fn oblique_sides<'a>(&'a self, store: &'a HalfSpaces) -> impl Iterator<Item = Side> + 'a {
         self.sides.iter().copied().filter(|&side| store[side].reals.len() > 1)

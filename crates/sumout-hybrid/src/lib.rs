@@ -29,6 +29,9 @@ mod trapezoid;
 pub use arithmetic::Arithmetic;
 pub use exact::{MAX_DEGREE, check_weights, cofactors, unsupported_weight};
 pub use expectation::{Moments, expect, finish_expectations, moments};
-pub use fitted::{MAX_PIECES, MAX_TERMS, Scaled, gauss_legendre};
-pub use questions::{explain, fixed_marginal, is_improper, marginals, partition, sample, zero_mass};
+pub use fitted::{MAX_TERMS, Scaled, gauss_legendre};
+pub use questions::{
+    check_target, explain, fixed_column, fixed_marginal, is_improper, marginals, outline, partition, sample,
+    zero_mass,
+};
 pub use structure::diverges;

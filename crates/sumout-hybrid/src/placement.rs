@@ -45,6 +45,11 @@ impl<'a> Placement<'a> {
         Self { structure, sites }
     }
 
+    /// The site of a group that has a variable.
+    pub fn of_group(&self, group: usize) -> Site {
+        self.sites[group]
+    }
+
     /// The cheapest site that has all of a scope, if the scope is local and not empty.
     pub fn site(&self, scope: &[VarId]) -> Option<Site> {
         let graph = &self.structure.graph;

@@ -108,7 +108,7 @@ impl<A: Algebra> Posterior<'_, A> {
     }
 
     /// One downward pass. `answer` gets each site with its two messages and all the questions placed there.
-    fn descend<Q: Copy + Sync, R: Send>(
+    pub fn descend<Q: Copy + Sync, R: Send>(
         &self,
         questions: &[Option<(Site, Q)>],
         answer: impl Fn(Site, &Message<A::Function>, &Message<A::Function>, &[Q]) -> Result<Vec<R>> + Sync,

@@ -44,9 +44,7 @@ pub fn marginals(
     arithmetic: Arithmetic,
     budget: &Budget,
 ) -> Result<Answer<Marginals>> {
-    if let Some(VarId(index)) = targets.iter().find(|target| target.index() >= model.variables.len()) {
-        return Err(Error::invalid(format!("there is no variable {index}")));
-    }
+    targets.iter().try_for_each(|&target| check_target(model, target))?;
     let mut attempt = Attempt::start(arithmetic, budget);
     let (mut density, _) = Factorisation::new(model, evidence, &[], budget)?;
     // A discrete variable that crowds an edge is in no leaf, so each of its states is a question of its own.
@@ -116,6 +114,14 @@ pub fn marginals(
     Ok(answer)
 }
 
+/// Fails unless a model has a variable.
+pub fn check_target(model: &Model, target: VarId) -> Result<()> {
+    if target.index() >= model.variables.len() {
+        return Err(Error::invalid(format!("there is no variable {}", target.0)));
+    }
+    Ok(())
+}
+
 /// Whether a marginal shows that a weight is negative.
 pub fn is_improper(marginal: &Marginal) -> bool {
     match marginal {
@@ -149,11 +155,7 @@ pub fn sample(
     attempt.planned();
     let mut deliver = |rows: usize, mut columns: Vec<Column>| {
         for variable in model.variables.ids().filter(|&variable| !density.is_free(variable)) {
-            columns[variable.index()] = match evidence.get(variable) {
-                Some(Observation::Value(value)) => Column::Values(vec![to_f64(value); rows]),
-                Some(Observation::State(state)) => Column::States(vec![*state; rows]),
-                _ => Column::States(vec![0; rows]),
-            };
+            columns[variable.index()] = fixed_column(evidence, variable, rows);
         }
         sink(&Samples { rows, columns })
     };
@@ -176,16 +178,7 @@ pub fn explain(
 ) -> Result<Answer<Explanation>> {
     let mut attempt = Attempt::start(arithmetic, budget);
     let (density, _) = Factorisation::new(model, evidence, &[], budget)?;
-    let real_variables = model.variables.ids().filter(|&variable| model.variables.is_real(variable)).count();
-    let mut facts = Explanation {
-        discrete_variables: model.variables.len() - real_variables,
-        real_variables,
-        factors: density.factors.len(),
-        free_variables: density.free_variables().count(),
-        components: density.components(),
-        reals: (real_variables > 0).then(|| real_graph::describe(&density)),
-        ..Explanation::default()
-    };
+    let mut facts = outline(&density);
     let mut fits = arithmetic == Arithmetic::Fitted;
     let obstacle = match Structure::new(&density, budget) {
         Ok(structure) => {
@@ -215,6 +208,21 @@ pub fn explain(
     Ok(attempt.answer(facts, if fits { Method::FittedMessages } else { Method::ExactMessages }))
 }
 
+/// The facts of an explanation that hold whatever the method.
+pub fn outline(density: &Factorisation<'_>) -> Explanation {
+    let variables = density.variables;
+    let real_variables = variables.ids().filter(|&variable| variables.is_real(variable)).count();
+    Explanation {
+        discrete_variables: variables.len() - real_variables,
+        real_variables,
+        factors: density.factors.len(),
+        free_variables: density.free_variables().count(),
+        components: density.components(),
+        reals: (real_variables > 0).then(|| real_graph::describe(density)),
+        ..Explanation::default()
+    }
+}
+
 /// The posterior of a variable that is observed, or has only one state.
 pub fn fixed_marginal(model: &Model, evidence: &Evidence, variable: VarId) -> Option<Marginal> {
     match (evidence.get(variable), model.variables.states(variable)) {
@@ -227,6 +235,15 @@ pub fn fixed_marginal(model: &Model, evidence: &Evidence, variable: VarId) -> Op
         }
         (_, Some(1)) => Some(Marginal::Discrete(vec![1.0])),
         _ => None,
+    }
+}
+
+/// The draws of such a variable.
+pub fn fixed_column(evidence: &Evidence, variable: VarId, rows: usize) -> Column {
+    match evidence.get(variable) {
+        Some(Observation::Value(value)) => Column::Values(vec![to_f64(value); rows]),
+        Some(Observation::State(state)) => Column::States(vec![*state; rows]),
+        _ => Column::States(vec![0; rows]),
     }
 }
 

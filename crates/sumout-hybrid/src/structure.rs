@@ -73,6 +73,15 @@ impl<'a> Structure<'a> {
         diverges(self.original.variables, real)
     }
 
+    /// The error for an integral whose tail is too heavy for a window, and may or may not be finite.
+    pub fn may_diverge(&self, real: VarId) -> Error {
+        Error::NoAnswer(format!(
+            "cannot tell whether the integral over `{}` is finite or diverges: it is unbounded, and the weight \
+             falls along it no faster than a power, so bound it or give it a decaying weight",
+            self.original.variables.name(real)
+        ))
+    }
+
     fn build(density: &'a Factorisation<'a>, thins: bool, budget: &Budget) -> Result<Self> {
         let variables = density.variables;
         density

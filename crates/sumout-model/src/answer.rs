@@ -40,6 +40,8 @@ pub enum Method {
     ExactMessages,
     /// Variable elimination on piecewise Chebyshev fits, checked by a second run.
     FittedMessages,
+    /// Sparse linear algebra, on a model that is one Gaussian.
+    Gaussian,
     /// A change of variables that turns one long linear constraint into a chain, and then messages.
     PartialSums,
     /// Quadrature over one real that breaks every cycle, with messages at each node.
@@ -82,6 +84,7 @@ impl Method {
         Self::Elimination,
         Self::ExactMessages,
         Self::FittedMessages,
+        Self::Gaussian,
         Self::PartialSums,
         Self::Conditioning,
         Self::PolytopeMessages,
@@ -107,6 +110,7 @@ impl Method {
             Self::Elimination => "elimination",
             Self::ExactMessages => "exact-messages",
             Self::FittedMessages => "fitted-messages",
+            Self::Gaussian => "gaussian",
             Self::PartialSums => "partial-sums",
             Self::Conditioning => "conditioning",
             Self::PolytopeMessages => "polytope-messages",

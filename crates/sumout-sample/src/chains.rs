@@ -11,7 +11,7 @@ use sumout_model::{Budget, Diagnostics, Error, Result};
 use crate::annealing::{Annealing, summarise};
 use crate::density::Density;
 use crate::diagnostics::Mixing;
-use crate::estimator::{Estimator, Random, fork};
+use crate::estimator::{Estimator, Random, fork, patience};
 use crate::gibbs::{Heat, Point, Workspace, systematic};
 use crate::portfolio::no_support;
 use crate::proposal::Proposal;
@@ -40,7 +40,7 @@ impl<'a> Chains<'a> {
     pub fn new(density: &'a Density<'a>, share: f64, random: &mut Random, budget: &Budget) -> Result<Self> {
         let layout = Layout::new(density, Question::default(), Proposal::new(density, budget)?);
         let (mut annealing, patience) =
-            (Annealing::new(density, Arc::new(layout), budget)?, share * PATIENCE);
+            (Annealing::new(density, Arc::new(layout), budget)?, share * patience(PATIENCE, 0.03, budget));
         let states = starts(&mut annealing, patience, random, budget)?
             .into_iter()
             .map(|start| (start, fork(random)))

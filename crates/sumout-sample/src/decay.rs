@@ -7,7 +7,8 @@
 //! such forms, of forms that the case bounds on both sides, and of reals that are anchored already. If all are
 //! anchored, the weight decays exponentially in every direction.
 //!
-//! If that fails, all the groups are tried as one. The proof is sound, but not complete.
+//! At first, factors with different discrete variables are kept apart, since their cases would multiply. If that
+//! fails they are joined, and at last all the groups are tried as one. The proof is sound, but not complete.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,6 +25,9 @@ type Vector = BTreeMap<VarId, Rational>;
 /// A coefficient for each monomial, which is a sorted list of reals.
 type Polynomial = BTreeMap<Vec<VarId>, Rational>;
 
+/// Terms, by their unbounded reals and by the discrete variables that keep them apart.
+type Groups = BTreeMap<(Vec<VarId>, Vec<VarId>), Vec<GateId>>;
+
 /// Fails, naming a real, unless the product of the factors is integrable, also when it is times any one query.
 pub(crate) fn prove(
     circuit: &Circuit,
@@ -34,14 +38,12 @@ pub(crate) fn prove(
     budget: &Budget,
 ) -> Result<()> {
     let prover = Prover { circuit, variables, ranges, budget };
-    let mut groups = BTreeMap::<Vec<VarId>, Vec<GateId>>::new();
-    for factor in factors {
-        groups.entry(prover.unbounded(&factor.scope)).or_default().push(factor.term);
-    }
+    let mut groups = Groups::new();
+    factors.iter().for_each(|factor| groups.entry(prover.key(&factor.scope)).or_default().push(factor.term));
     prover.prove(groups.clone())?;
     for &query in queries.iter().filter(|&&query| circuit.transcendental_part(query).is_some()) {
         let mut weighted = groups.clone();
-        weighted.entry(prover.unbounded(&circuit.scope(query))).or_default().push(query);
+        weighted.entry(prover.key(&circuit.scope(query))).or_default().push(query);
         prover.prove(weighted)?;
     }
     Ok(())
@@ -71,25 +73,36 @@ impl Prover<'_> {
         scope.iter().copied().filter(|&variable| self.is_unbounded(variable)).collect()
     }
 
-    fn prove(&self, mut groups: BTreeMap<Vec<VarId>, Vec<GateId>>) -> Result<()> {
-        groups.remove(&Vec::new());
+    fn key(&self, scope: &[VarId]) -> (Vec<VarId>, Vec<VarId>) {
+        (self.unbounded(scope), scope.iter().copied().filter(|&id| !self.variables.is_real(id)).collect())
+    }
+
+    fn prove(&self, mut apart: Groups) -> Result<()> {
+        apart.retain(|(reals, _), _| !reals.is_empty());
+        let mut groups = Groups::new();
+        for ((reals, _), terms) in &apart {
+            groups.entry((reals.clone(), Vec::new())).or_default().extend(terms);
+        }
+        if apart.len() > groups.len() && self.loose_real(&apart)?.is_none() {
+            return Ok(());
+        }
         let Some(loose) = self.loose_real(&groups)? else { return Ok(()) };
-        let reals: BTreeSet<_> = groups.keys().flatten().copied().collect();
-        let whole = (reals.into_iter().collect(), groups.into_values().flatten().collect());
+        let reals: BTreeSet<_> = groups.keys().flat_map(|key| &key.0).copied().collect();
+        let whole = ((reals.into_iter().collect(), Vec::new()), groups.into_values().flatten().collect());
         if self.loose_real(&BTreeMap::from([whole]))?.is_none() {
             return Ok(());
         }
         Err(Error::Unsupported(format!(
-            "`{}` is unbounded and the weight is not seen to decay along it, so there is no estimate in case the \
+            "`{}` is unbounded and the weight is not seen to decay along it, so it cannot be ruled out that the \
              integral diverges: bound it or give it a decaying weight",
             self.variables.name(loose)
         )))
     }
 
     /// A real that these groups do not anchor, or one of a group that may grow.
-    fn loose_real(&self, groups: &BTreeMap<Vec<VarId>, Vec<GateId>>) -> Result<Option<VarId>> {
+    fn loose_real(&self, groups: &Groups) -> Result<Option<VarId>> {
         let (mut analysed, mut groups_of) = (Vec::new(), BTreeMap::<VarId, Vec<usize>>::new());
-        for (reals, terms) in groups {
+        for ((reals, _), terms) in groups {
             let Some(cases) = self.cases(reals, terms)? else { return Ok(reals.first().copied()) };
             reals.iter().for_each(|&real| groups_of.entry(real).or_default().push(analysed.len()));
             analysed.push((reals, cases));

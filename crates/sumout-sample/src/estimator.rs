@@ -49,6 +49,11 @@ pub(crate) trait Estimator: Sync {
     fn replicate(&self, random: &mut Random, budget: &Budget) -> Result<Tally>;
 }
 
+/// So many predicted nanoseconds, or a share of the time limit if that is less.
+pub(crate) fn patience(nanoseconds: f64, share: f64, budget: &Budget) -> f64 {
+    nanoseconds.min(1e9 * share * budget.time().as_secs_f64())
+}
+
 /// A stream of its own, for a part of the work that may run on another thread.
 pub(crate) fn fork(random: &mut Random) -> Random {
     Random::from_rng(random)

@@ -16,6 +16,7 @@ use sumout_model::{Budget, Error, Method, Result, VarId};
 use crate::density::{Density, Factor};
 use crate::estimator::{Estimator, Kind, Random};
 use crate::proposal::Proposal;
+use crate::switches::Joint;
 use crate::tally::{Layout, Question, Tally};
 use crate::weight::{Constraints, LANES, Weight};
 
@@ -191,12 +192,26 @@ impl<'a> Grid<'a> {
             self.leaves.iter().map(|leaf| has_terms && !leaf.owners.is_empty()).collect();
         let home = |target: &VarId| density.free.partition_point(|other| other < target);
         layout.question.targets.iter().for_each(|target| is_asked[home(target)] = true);
+        let leaf_of = |joint: &Joint| {
+            let scope = &density.factors[joint.factor].scope;
+            self.leaves.partition_point(|leaf| (leaf.scope.len(), &leaf.scope) < (scope.len(), scope))
+        };
+        layout.question.joints.iter().for_each(|joint| is_asked[leaf_of(joint)] = true);
         let summed = template.sum(&tables, &is_asked, &budget.quiet())?;
         let [weight] = tally.weigh(&[summed.log + log_scale], &[1.0]);
         for (at, target) in layout.question.targets.iter().enumerate() {
             for (&value, share) in nodes[target.index()].iter().zip(&summed.posteriors[home(target)]) {
                 tally.add_target(layout, at, value, weight * share);
             }
+        }
+        for (at, leaf) in layout.question.joints.iter().map(leaf_of).enumerate() {
+            let mut shares = summed.posteriors[leaf].chunks(LANES);
+            visit(&self.leaves[leaf].scope, &nodes, &mut points, budget, |points, _| {
+                for (lane, share) in shares.next().unwrap_or_default().iter().enumerate() {
+                    tally.add_joint(layout, at, |id| points[id.index()][lane], weight * share);
+                }
+                Ok(())
+            })?;
         }
         if !has_terms || weight == 0.0 {
             return Ok(());

@@ -4,7 +4,7 @@
 //! estimators make independent, unbiased replicates of Z and of the sums that a question needs: `grid`,
 //! `importance` and `annealing`. A `pool` turns replicates into means and standard errors, and `portfolio`
 //! decides which estimator runs next. `stratification` splits a model into `strata` by the states of its
-//! `switches`, and `probes` the states of those that are left.
+//! `switches`, and `probes` the states of those that are left. `tilting` takes the terms whose mass no draw would see.
 //!
 //! Draws come from `rejection`, which is exact, or else from a `mixture` of `chains` of the sampler in `gibbs`.
 
@@ -28,15 +28,19 @@ mod portfolio;
 mod probes;
 mod proposal;
 mod questions;
+mod refinement;
 mod rejection;
 mod rewriting;
 mod strata;
 mod stratification;
 mod switches;
 mod tally;
+mod tilting;
 mod weight;
 
 pub use diagnostics::{MIXED, Mixing, poor_mixing, r_hat};
 pub use histogram::Histogram;
 pub use persistent::Persistent;
-pub use questions::{MARGINAL_PRECISION, PRECISION, Settings, expect, explain, marginals, partition, sample};
+pub use questions::{MARGINAL_PRECISION, PRECISION, Settings, explain, marginals, partition, sample};
+pub use refinement::{ROUGH, inherit, refine};
+pub use tilting::{expect, summed_error};

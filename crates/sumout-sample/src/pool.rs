@@ -6,6 +6,7 @@
 //! has hit. And where a few replicates carry nearly all the weight, their spread says little, so the errors are
 //! set from the worst case.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use sumout_model::{Diagnostics, Mass};
@@ -226,6 +227,10 @@ impl Pool {
             let error = doubt * sums.mean_error(at, value.scale() / per_particle, heavy_draws);
             Value { error: error.max(least), ..value }
         };
+        let shares = |states: Range<usize>| Quantity {
+            values: states.map(|state| value(state, 1.0, f64::INFINITY)).collect(),
+            ..Quantity::default()
+        };
         let mut asked = Vec::new();
         for (term, &(_, is_formula)) in question.terms.iter().enumerate() {
             let (size, heavy_draws) = if is_formula {
@@ -239,8 +244,7 @@ impl Pool {
         for (target, &variable) in question.targets.iter().enumerate() {
             let (at, bins) = (layout.moments(target), layout.bins(target));
             if !layout.is_real[target] {
-                let values = bins.map(|state| value(state, 1.0, f64::INFINITY)).collect();
-                asked.push(Quantity { values, ..Quantity::default() });
+                asked.push(shares(bins));
                 continue;
             }
             let variance = sums.mean(at + 1) - sums.mean(at).powi(2);
@@ -253,7 +257,8 @@ impl Pool {
                 histograms: vec![(1.0, histogram.map(Arc::new))],
             });
         }
-        let watched = asked.split_off(asked.len() - question.watched);
+        let mut watched = asked.split_off(asked.len() - question.watched);
+        watched.extend((0..question.joints.len()).map(|joint| shares(layout.joint_states(joint))));
         let diagnostics = Diagnostics {
             estimator: kind.name,
             replicates: self.len(),

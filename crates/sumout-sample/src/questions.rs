@@ -14,7 +14,7 @@ use sumout_model::{
 use crate::density::Density;
 use crate::diagnostics::poor_mixing;
 use crate::estimate::{Estimate, Quantity, Value};
-use crate::estimator::Random;
+use crate::estimator::{Random, patience};
 use crate::gibbs::Point;
 use crate::histogram::Histogram;
 use crate::mixture;
@@ -116,7 +116,7 @@ pub fn marginals(
 }
 
 /// An estimate of the expectation of each term, or the probability of each formula, all from the same draws.
-pub fn expect(
+pub(crate) fn expect_on_draws(
     model: &Model,
     evidence: &Evidence,
     queries: &[Query],
@@ -155,7 +155,8 @@ pub fn sample(
     let whole = Case::new(model, evidence, &[], budget)?.ok_or_else(zero_mass)?;
     let density = &whole.density;
     let is_forced = settings.exact || settings.method == Some(Method::Grid);
-    let affordable = AFFORDABLE.max(AFFORDABLE_VALUE * count as f64 * density.free.len() as f64);
+    let affordable =
+        patience(AFFORDABLE, 0.3, budget).max(AFFORDABLE_VALUE * count as f64 * density.free.len() as f64);
     let envelope = Envelope::new(density, count, &mut random, budget)?;
     let mut rows = Rows { density, points: Vec::new(), sink, budget };
     let mut answer = Answer::exact((), settings.method.unwrap_or(Method::Sampling), Seconds::default());

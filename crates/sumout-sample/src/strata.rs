@@ -8,7 +8,7 @@ use sumout_model::{Budget, Method, Result, VarId};
 use crate::estimate::{Estimate, Quantity, Sum};
 use crate::estimator::Random;
 use crate::portfolio::{Portfolio, estimators};
-use crate::switches::Case;
+use crate::switches::{Case, Joint};
 use crate::tally::Question;
 
 /// A turn aims at no more than this share of the error that its stratum has.
@@ -41,6 +41,8 @@ impl Request<'_> {
 pub(crate) struct Stratum<'a> {
     pub case: &'a Case<'a>,
     pub portfolio: Portfolio<'a>,
+    /// What it watches, after the switches that all strata do.
+    pub joints: Vec<Joint>,
 }
 
 pub(crate) struct Strata<'a> {
@@ -60,14 +62,16 @@ impl<'a> Strata<'a> {
         let stratum = |case: &'a Case<'a>| {
             let density = &case.density;
             let targets = request.targets.iter().filter(|&&target| density.is_free(target));
+            let joints = if watched.is_empty() { Vec::new() } else { case.joints() };
             let question = Question {
                 terms: density.terms.iter().copied().zip(request.is_formula.iter().copied()).collect(),
                 targets: targets.chain(watched).copied().collect(),
                 watched: watched.len(),
+                joints: joints.clone(),
                 is_part: cases.len() > 1,
             };
             let estimators = estimators(case, question, request.method, budget)?;
-            Ok(Stratum { case, portfolio: Portfolio::new(estimators, cases.len(), random) })
+            Ok(Stratum { case, joints, portfolio: Portfolio::new(estimators, cases.len(), random) })
         };
         Ok(Self { all: cases.iter().map(stratum).collect::<Result<_>>()?, request })
     }
@@ -124,8 +128,9 @@ impl<'a> Strata<'a> {
         &self,
         mut estimate: impl FnMut(&Portfolio<'_>) -> Option<Estimate>,
     ) -> Option<(Sum, Vec<usize>)> {
-        let part = |(at, Stratum { case, portfolio }): (usize, &Stratum<'_>)| {
+        let part = |(at, Stratum { case, portfolio, joints }): (usize, &Stratum<'_>)| {
             let mut part = estimate(portfolio)?;
+            part.watched.truncate(part.watched.len() - joints.len());
             for (&target, position) in self.request.targets.iter().zip(self.request.is_formula.len()..) {
                 if !case.density.is_free(target) {
                     let state = case.density.ranges[target.index()][0] as u32;

@@ -114,8 +114,7 @@ impl Round<'_> {
     }
 
     fn finer(&self, probes: &Probes, strata: &Strata<'_>) -> Option<Vec<VarId>> {
-        let missed = probes.missed(strata).into_keys().map(|at| self.watched[at]);
-        let finer: Vec<_> = self.split.iter().copied().chain(missed).collect();
+        let finer = [&self.split[..], &probes.missed(strata).0].concat();
         (finer.len() > self.split.len() && self.whole.joint_states(&finer) <= self.most).then_some(finer)
     }
 
@@ -150,18 +149,16 @@ impl Round<'_> {
         if blank.iter().any(|one| !one.seems_empty()) {
             estimate.unsettle();
         }
-        let missed = probes.missed(strata);
+        let (missed, gap) = probes.missed(strata);
         if !missed.is_empty() {
-            estimate.allow_for(missed.values().sum());
-            let switches: Vec<_> = missed.keys().map(|&at| self.watched[at]).collect();
+            estimate.allow_for(gap);
             warnings.push(format!(
                 "the draws miss mass in some states of {}, so the answer may be far off, and its standard errors are \
                  widened: give each state as evidence in turn",
-                names(&switches)
+                names(&missed)
             ));
         }
-        let mut skipped: Vec<_> = probes.skipped.iter().map(|&(at, _)| self.watched[at]).collect();
-        skipped.dedup();
+        let skipped = probes.skipped();
         if !skipped.is_empty() {
             warnings.push(format!(
                 "some states of {} had almost no draws, and were not searched for mass that the draws miss",

@@ -1,5 +1,7 @@
 //! Switches: the discrete variables whose state can move the others to where draws would not follow.
 
+use std::collections::BTreeMap;
+
 use sumout_compile::{GateId, Scope};
 use sumout_model::{Budget, Evidence, ExprId, Model, Observation, Result, VarId};
 
@@ -9,6 +11,8 @@ use crate::grid;
 /// A variable that meets no real is a switch if it has so many neighbours, and so many times the mean.
 const HUB: f64 = 6.0;
 const PROMINENCE: f64 = 2.0;
+/// The most joint states of the switches of one factor that are watched.
+const MAX_JOINT_STATES: f64 = 1024.0;
 
 /// The switches of a density, those with the most neighbours first. A neighbour counts once for each factor.
 pub(crate) fn switches(density: &Density<'_>) -> Vec<VarId> {
@@ -23,6 +27,14 @@ pub(crate) fn switches(density: &Density<'_>) -> Vec<VarId> {
     let mut switches: Vec<_> = density.free.iter().copied().filter(is_switch).collect();
     switches.sort_by_cached_key(|&id| std::cmp::Reverse(neighbours(id)));
     switches
+}
+
+/// Several switches that share a factor with a real. In their joint states, the first changes fastest.
+#[derive(Clone)]
+pub(crate) struct Joint {
+    pub switches: Scope,
+    /// The position of such a factor.
+    pub factor: usize,
 }
 
 /// A model under its evidence and under the states of some switches.
@@ -51,11 +63,13 @@ impl<'a> Case<'a> {
         }))
     }
 
-    /// The part of this case in which some free variables have these states. `None` if it plainly has no mass.
-    pub fn given(&self, states: &[(VarId, u32)], budget: &Budget) -> Result<Option<Self>> {
-        let mut evidence = self.evidence.filtered(|id| states.iter().all(|&(switch, _)| switch != id));
+    /// The part of this case in which some free variables are in one joint state. `None` if it plainly has no mass.
+    pub fn given(&self, switches: &[VarId], mut joint: u32, budget: &Budget) -> Result<Option<Self>> {
+        let mut evidence = self.evidence.filtered(|id| !switches.contains(&id));
         let mut log_likelihood = self.log_likelihood;
-        for &(switch, state) in states {
+        for &switch in switches {
+            let state = joint % self.states(switch);
+            joint /= self.states(switch);
             if let Some(Observation::Likelihood(weights)) = self.evidence.get(switch) {
                 log_likelihood += weights[state as usize].ln();
             }
@@ -77,16 +91,23 @@ impl<'a> Case<'a> {
         switches.iter().map(|&switch| f64::from(self.states(switch))).product()
     }
 
+    /// Its sets of several switches that meet in a factor, unless they have too many states.
+    pub fn joints(&self) -> Vec<Joint> {
+        let mut found = BTreeMap::new();
+        for (at, Factor { scope, .. }) in self.density.factors.iter().enumerate() {
+            let switches: Scope =
+                scope.iter().copied().filter(|&id| !self.model.variables.is_real(id)).collect();
+            if (2..scope.len()).contains(&switches.len()) && self.joint_states(&switches) <= MAX_JOINT_STATES
+            {
+                found.entry(switches).or_insert(at);
+            }
+        }
+        found.into_iter().map(|(switches, factor)| Joint { switches, factor }).collect()
+    }
+
     /// The part for each joint state of some switches, unless it plainly has no mass.
     pub fn split(&self, switches: &[VarId], budget: &Budget) -> Result<Vec<Self>> {
-        let part = |mut joint: u32| {
-            let state = |&switch: &VarId| {
-                let state = joint % self.states(switch);
-                joint /= self.states(switch);
-                (switch, state)
-            };
-            self.given(&switches.iter().map(state).collect::<Vec<_>>(), budget).transpose()
-        };
+        let part = |joint| self.given(switches, joint, budget).transpose();
         (0..self.joint_states(switches) as u32).filter_map(part).collect()
     }
 }

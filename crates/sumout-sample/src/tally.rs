@@ -7,6 +7,7 @@ use sumout_model::VarId;
 
 use crate::density::Density;
 use crate::proposal::Proposal;
+use crate::switches::Joint;
 
 /// What is to be estimated, apart from Z.
 #[derive(Clone, Default)]
@@ -17,6 +18,8 @@ pub(crate) struct Question {
     pub targets: Vec<VarId>,
     /// How many of those, at the end, are only watched, and need no precision.
     pub watched: usize,
+    /// Sets of switches whose joint states are watched.
+    pub joints: Vec<Joint>,
     /// Whether the answer will be weighed against those of other strata, so that Z is needed too.
     pub is_part: bool,
 }
@@ -33,7 +36,7 @@ impl Question {
 }
 
 /// Where each sum is. A term has two: of its value and of its magnitude. A target has its first two moments
-/// about its centre, and then one for each bin of its axis.
+/// about its centre, and then one for each bin of its axis. A set of switches has one for each joint state.
 pub(crate) struct Layout {
     pub question: Question,
     pub proposal: Proposal,
@@ -41,6 +44,7 @@ pub(crate) struct Layout {
     /// For each target, a value near its mean, so that the variance does not cancel.
     pub centres: Vec<f64>,
     pub is_real: Vec<bool>,
+    /// Of the targets, and then of the sets of switches.
     starts: Vec<usize>,
 }
 
@@ -50,6 +54,10 @@ impl Layout {
         let mut starts = vec![2 * gates.len()];
         for (at, &target) in question.targets.iter().enumerate() {
             starts.push(starts[at] + 2 + proposal.axis(target).bins());
+        }
+        for Joint { switches, .. } in &question.joints {
+            let states: usize = switches.iter().map(|&switch| proposal.axis(switch).bins()).product();
+            starts.push(starts[starts.len() - 1] + states);
         }
         let centres = question.targets.iter().map(|&target| proposal.axis(target).quantile(0.5).0).collect();
         let is_real = question.targets.iter().map(|&target| density.variables.is_real(target)).collect();
@@ -64,7 +72,12 @@ impl Layout {
     }
 
     pub fn len(&self) -> usize {
-        self.starts[self.centres.len()]
+        self.starts[self.starts.len() - 1]
+    }
+
+    /// The sums of the set of switches at a position in the question.
+    pub fn joint_states(&self, joint: usize) -> Range<usize> {
+        self.starts[self.centres.len() + joint]..self.starts[self.centres.len() + joint + 1]
     }
 
     /// The first sum of the target at a position in the question.
@@ -78,7 +91,7 @@ impl Layout {
 
     /// The arithmetic operations to tally one point.
     pub fn operations(&self) -> f64 {
-        (self.terms.operations() + 4 * self.question.terms.len() + 30 * self.centres.len()) as f64
+        (self.terms.operations() + 4 * self.question.terms.len() + 30 * (self.starts.len() - 1)) as f64
     }
 
     /// The proposal, moved towards the histograms of a tally. The targets must be the variables to adapt.
@@ -164,6 +177,18 @@ impl Tally {
         for (at, target) in layout.question.targets.iter().enumerate() {
             lanes().for_each(|lane| self.add_target(layout, at, points[target.index()][lane], weights[lane]));
         }
+        for joint in 0..layout.question.joints.len() {
+            lanes()
+                .for_each(|lane| self.add_joint(layout, joint, |id| points[id.index()][lane], weights[lane]));
+        }
+    }
+
+    #[inline]
+    pub fn add_joint(&mut self, layout: &Layout, joint: usize, value: impl Fn(VarId) -> f64, weight: f64) {
+        let switches = layout.question.joints[joint].switches.iter();
+        let state =
+            switches.rfold(0, |state, &id| state * layout.proposal.axis(id).bins() + value(id) as usize);
+        self.sums[layout.joint_states(joint).start + state] += weight;
     }
 
     #[inline]

@@ -453,3 +453,39 @@ fn a_term_with_a_heavy_tail_is_measured_against_its_mean_magnitude() {
         assert!(found.std_error <= Some(0.02 * found.value));
     }
 }
+
+#[test]
+fn a_term_whose_mass_no_draw_would_see_is_weighed_in() {
+    let asked = ["exp(0.999 * x)", "(exp(0.49 * x) - 3)^2 + y", "x^12", "exp(0.01 * x)", "x > 1"];
+    let truths = [1000.0, 50.0 - 6.0 / 0.51 + 9.0, log_factorial(12).exp(), 1.0 / 0.99, 1.0 / E];
+    let text = "real x in [0, inf]\nreal y\nweight exp(-x - y^2)";
+    let answer = expect(text, &asked, settings(Method::Sampling, 0.05), 0).unwrap();
+    for (result, truth) in answer.value.iter().zip(truths) {
+        assert_near(result.value, result.std_error, truth);
+        assert!(result.std_error < Some(0.05 * truth), "{result:?}");
+    }
+    let lognormal = &expect(text, &["exp(12 * y)"], settings(Method::Sampling, 0.05), 0).unwrap().value[0];
+    assert_near(lognormal.value, lognormal.std_error, 36f64.exp());
+}
+
+#[test]
+fn a_spike_that_needs_two_switches_outside_the_strata_is_found() {
+    let states = (0..17).map(|at| format!("s{at}")).collect::<Vec<_>>().join(", ");
+    let both = "a == s5 and b == s9";
+    let switches = format!("enum a in {{{states}}}\nenum b in {{{states}}}\nweight 288 when {both}");
+    let text = spikes(&switches, 8, |_| format!("if {both} then 0.01 else 0.4"));
+    let (answer, log) =
+        (partition(&text, Method::Sampling, 0.05).unwrap(), (288.0 * (1.0 + slab().powi(8))).ln());
+    assert!((answer.value.log - log).abs() < 1.2 * answer.value.std_error.unwrap(), "{answer:?}, not {log}");
+    assert!(answer.warnings[0].contains("miss mass in some states of `a`, `b`"), "{answer:?}");
+}
+
+#[test]
+fn many_switches_on_one_unbounded_real_do_not_hide_its_decay() {
+    let switches = (0..14).map(|at| format!("\nbool a{at}\nweight exp(-x^2) when a{at}"));
+    let text = format!("real x\nweight exp(-x^2){}", switches.collect::<String>());
+    let term = |k: usize| {
+        (log_factorial(14) - log_factorial(k) - log_factorial(14 - k)).exp() * (PI / (k + 1) as f64).sqrt()
+    };
+    assert_mass(&text, Method::Grid, 0.05, (0..=14).map(term).sum::<f64>().ln());
+}

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use sumout_compile::Evaluator;
 use sumout_model::{
-    Answer, Column, Distribution, Error, ExprId, Marginal, Marginals, Node, Observation, Query, Rational,
-    Result, Samples, VarId, to_f64,
+    Answer, Budget, Column, Distribution, Error, ExprId, Marginal, Marginals, Method, Node, Observation,
+    Query, QueryResult, Rational, Result, Samples, VarId, to_f64,
 };
+use sumout_sample::{MARGINAL_PRECISION, ROUGH, inherit, refine, summed_error};
 
+use crate::planner::Stage;
 use crate::problem::Problem;
-use crate::solver::Sink;
+use crate::solver::{Sink, Solver};
 
 /// Where the marginal of a target comes from.
 enum Source {
@@ -51,8 +53,11 @@ impl Problem<'_> {
                 Source::Point(_) => {}
             }
         }
-        let mut answer = self.solver().marginals(&asked)?;
-        let mut moments = self.moments(terms, &mut answer)?.into_iter();
+        let (mut answer, moments) = match terms.is_empty() {
+            true => (self.solver().marginals(&asked)?, Vec::new()),
+            false => self.with_moments(&asked, &terms)?,
+        };
+        let mut moments = moments.into_iter();
         let mut found = std::mem::take(&mut answer.value.marginals).into_iter().map(|(_, marginal)| marginal);
         let marginal = |(target, source)| {
             let marginal = match source {
@@ -114,41 +119,67 @@ impl Problem<'_> {
         }
     }
 
-    /// The means and variances of some terms. The variances are taken about the means, so nothing cancels.
-    fn moments(&mut self, mut terms: Vec<Query>, whole: &mut Answer<Marginals>) -> Result<Vec<Marginal>> {
-        if terms.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (means, mut shifts) = (self.solver().expect(&terms)?, Vec::new());
-        if let Some(substitution) = &mut self.substitution {
-            let store = &mut substitution.model.expressions;
-            for (term, mean) in terms.iter_mut().zip(&means.value) {
-                let too_large =
-                    |_| Error::NoAnswer(format!("the mean of `{}` is too large for a double", term.label));
-                let centre = store.number(Rational::try_from(mean.value).map_err(too_large)?);
-                let deviation = store.difference(term.expression, centre)?;
-                shifts.push(Query { expression: deviation, ..term.clone() });
-                term.expression = store.add(Node::Power(deviation, 2))?;
+    /// The marginals of some variables, and the mean and variance of each term. Where those are estimates, all are
+    /// made roughly before any is made well, so that the time limit leaves a whole answer.
+    fn with_moments(
+        &mut self,
+        asked: &[VarId],
+        terms: &[Query],
+    ) -> Result<(Answer<Marginals>, Vec<Marginal>)> {
+        let (budget, fine) = (self.budget, self.solver().planner.precision(MARGINAL_PRECISION)?);
+        let rough = |share, skips_exact| Stage { precision: ROUGH.max(fine), share, skips_exact };
+        let mut whole = self.staged(rough(1.0 / 3.0, false), budget).marginals(asked)?;
+        let means = self.staged(rough(0.5, is_approximate(&whole)), budget).expect(terms)?;
+        let central = self.about(terms, &means.value)?;
+        let mut moments = self.staged(rough(1.0, is_approximate(&means)), budget).expect(&central)?;
+        if fine < ROUGH {
+            let stage = Stage { precision: fine, share: 1.0, skips_exact: true };
+            if is_approximate(&whole) {
+                let error = |own: &Marginals| own.std_error.unwrap_or(0.0);
+                let share = budget.share(if is_approximate(&moments) { 0.5 } else { 1.0 });
+                refine(&mut whole, error, &share, |budget| self.staged(stage, budget).marginals(asked))?;
+            }
+            if is_approximate(&moments) {
+                let finer = |budget: &Budget| self.staged(stage, budget).expect(&central);
+                refine(&mut moments, |results| summed_error(results), budget, finer)?;
             }
         }
-        // Far from zero, the rounded mean is not the mean.
-        terms.extend(shifts);
-        let mut variances = self.solver().expect(&terms)?;
-        let shifts = variances.value.split_off(means.value.len());
-        variances
-            .value
-            .iter_mut()
-            .zip(shifts)
-            .for_each(|(variance, shift)| variance.value -= shift.value.powi(2));
-        whole.guarantee = whole.guarantee.max(means.guarantee).max(variances.guarantee);
-        let errors = means.value.iter().filter_map(|mean| mean.std_error);
+        inherit(&mut whole, &moments);
+        let errors = moments.value.iter().step_by(2).filter_map(|shift| shift.std_error);
         whole.value.std_error = errors.chain(whole.value.std_error).reduce(f64::max);
-        let pairs =
-            means.value.iter().zip(&variances.value).map(|(mean, variance)| (mean.value, variance.value));
-        Ok(pairs
-            .map(|(mean, variance)| Marginal::Real { mean, variance, quantiles: None, distribution: None })
-            .collect())
+        let marginal = |(centre, own): (&QueryResult, &[QueryResult])| Marginal::Real {
+            mean: centre.value + if centre.std_error.is_some() { own[0].value } else { 0.0 },
+            variance: own[1].value - own[0].value.powi(2),
+            quantiles: None,
+            distribution: None,
+        };
+        Ok((whole, means.value.iter().zip(moments.value.chunks(2)).map(marginal).collect()))
     }
+
+    fn staged<'s>(&'s self, stage: Stage, budget: &'s Budget) -> Solver<'s> {
+        let solver = self.solver();
+        Solver { planner: solver.planner.staged(stage), budget, ..solver }
+    }
+
+    /// For each term, its distance from a centre near its mean, and the square of that. Nothing cancels in their means.
+    fn about(&mut self, terms: &[Query], centres: &[QueryResult]) -> Result<Vec<Query>> {
+        let Some(substitution) = &mut self.substitution else { return Ok(Vec::new()) };
+        let (store, mut central) = (&mut substitution.model.expressions, Vec::new());
+        for (term, centre) in terms.iter().zip(centres) {
+            let too_large =
+                |_| Error::NoAnswer(format!("the mean of `{}` is too large for a double", term.label));
+            let centre = store.number(Rational::try_from(centre.value).map_err(too_large)?);
+            let distance = store.difference(term.expression, centre)?;
+            let square = store.add(Node::Power(distance, 2))?;
+            central.extend([distance, square].map(|expression| Query { expression, ..term.clone() }));
+        }
+        Ok(central)
+    }
+}
+
+/// Whether an answer stopped at a precision.
+fn is_approximate<T>(answer: &Answer<T>) -> bool {
+    answer.diagnostics.is_some() || answer.method == Method::MiniBuckets
 }
 
 impl Line {

@@ -35,6 +35,7 @@ pub(crate) enum Question {
 #[derive(Clone, Copy)]
 pub(crate) enum Engine {
     Tables,
+    Gaussian,
     Messages(Arithmetic),
     Cells(sumout_cells::Settings),
     /// Mini-buckets, and then annealing. For Z and marginals.
@@ -42,6 +43,16 @@ pub(crate) enum Engine {
     /// With its damping. For Z and marginals.
     Beliefs(f64),
     Estimates(sumout_sample::Settings),
+}
+
+/// How to estimate one of the several parts of an answer.
+#[derive(Clone, Copy)]
+pub(crate) struct Stage {
+    pub precision: f64,
+    /// The share of the remaining time that an estimate may take.
+    pub share: f64,
+    /// Whether the exact methods on reals are known to fail.
+    pub skips_exact: bool,
 }
 
 /// Chooses engines for the questions on one model, and on the models that are derived from it.
@@ -52,6 +63,7 @@ pub(crate) struct Planner<'a> {
     floating: bool,
     /// Whether an estimate may stand in for an exact answer that is out of reach.
     estimates: bool,
+    stage: Option<Stage>,
 }
 
 impl<'a> Planner<'a> {
@@ -59,7 +71,7 @@ impl<'a> Planner<'a> {
     pub fn new(model: &Model, question: Question, options: &'a Options) -> Result<Self> {
         let floating = model.is_tabular() && !model.tables.is_empty();
         let estimates = !options.exact && !options.rational && question != Question::MarginalMap;
-        let planner = Self { options, floating, estimates };
+        let planner = Self { options, floating, estimates, stage: None };
         match options.method {
             Some(forced @ Method::PseudoLikelihood) => Err(inapplicable(forced, "it is for `learn`")),
             Some(forced) if integrates(forced) && floating => Err(inapplicable(
@@ -107,6 +119,7 @@ impl<'a> Planner<'a> {
             Some(
                 forced @ (Method::Elimination
                 | Method::FittedMessages
+                | Method::Gaussian
                 | Method::Conditioning
                 | Method::MiniBuckets
                 | Method::BeliefPropagation
@@ -133,6 +146,12 @@ impl<'a> Planner<'a> {
         mut work: impl FnMut(Engine, &Budget) -> Result<T>,
     ) -> Result<T> {
         let has_reals = has_free_reals(model, evidence);
+        let mut work = |engine, budget: &Budget| match (engine, self.stage) {
+            (Engine::Estimates(_) | Engine::Bounds(_), Some(stage)) => {
+                work(engine, &budget.share(stage.share))
+            }
+            _ => work(engine, budget),
+        };
         match self.options.method {
             Some(forced @ (Method::Elimination | Method::MiniBuckets | Method::BeliefPropagation))
                 if has_reals =>
@@ -143,12 +162,13 @@ impl<'a> Planner<'a> {
                 ));
             }
             Some(Method::Elimination) => return work(Engine::Tables, budget),
-            Some(Method::MiniBuckets) => return work(Engine::Bounds(self.options.estimation()), budget),
+            Some(Method::MiniBuckets) => return work(Engine::Bounds(self.estimation()), budget),
             Some(Method::BeliefPropagation) => return work(Engine::Beliefs(self.options.damping), budget),
+            Some(Method::Gaussian) => return work(Engine::Gaussian, budget),
             Some(Method::ExactMessages) => return work(Engine::Messages(Arithmetic::Rational), budget),
             Some(Method::FittedMessages) => return work(Engine::Messages(Arithmetic::Fitted), budget),
             Some(Method::Grid | Method::Sampling) => {
-                return work(Engine::Estimates(self.options.estimation()), budget);
+                return work(Engine::Estimates(self.estimation()), budget);
             }
             Some(forced) if integrates(forced) => return work(Engine::Cells(self.cells()), budget),
             Some(forced @ Method::Quadrature) => {
@@ -182,16 +202,28 @@ impl<'a> Planner<'a> {
         } else {
             Engine::Estimates
         };
-        work(engine(self.options.estimation()), budget).map_err(|error| no_estimate(&reason, error))
+        work(engine(self.estimation()), budget).map_err(|error| no_estimate(&reason, error))
     }
 
-    /// Messages if the reals form a forest, then the exact methods for any graph, and then an estimate.
+    /// A closed form for a Gaussian, messages if the reals form a forest, then the exact methods for any graph, and then an estimate.
     fn integrate<T>(
         &self,
         question: Question,
         budget: &Budget,
         mut work: impl FnMut(Engine, &Budget) -> Result<T>,
     ) -> Result<T> {
+        if self.stage.is_some_and(|stage| stage.skips_exact) {
+            return work(Engine::Estimates(self.estimation()), budget);
+        }
+        if !self.options.rational {
+            // Samples are handed over as they are drawn, so they are never started again.
+            let can_restart = self.estimates && question != Question::Sample;
+            match work(Engine::Gaussian, &budget.share(if can_restart { EXACT_TIME } else { 1.0 })) {
+                Err(Error::Unsupported(_) | Error::Inexact(_)) => {}
+                Err(Error::OutOfBudget(_)) if question != Question::Sample && budget.check().is_ok() => {}
+                settled => return settled,
+            }
+        }
         let arithmetic = if self.options.rational { Arithmetic::Rational } else { Arithmetic::Cheapest };
         let mut cells = self.cells();
         let can_restart = self.can_restart(question);
@@ -203,7 +235,7 @@ impl<'a> Planner<'a> {
                     .map_err(|error| no_estimate(&reason, error));
             }
             Err(Error::Unsupported(_) | Error::TooWide { .. }) if question == Question::Sample => {
-                return work(Engine::Estimates(self.options.estimation()), budget);
+                return work(Engine::Estimates(self.estimation()), budget);
             }
             Err(Error::Unsupported(_) | Error::TooWide { .. }) => {}
             // Samples may have been handed over already.
@@ -222,8 +254,7 @@ impl<'a> Planner<'a> {
             Err(error @ (Error::OutOfBudget(_) | Error::Inexact(_))) => budget.check().map(|()| error)?,
             settled => return settled,
         };
-        work(Engine::Estimates(self.options.estimation()), budget)
-            .map_err(|error| no_estimate(&reason, error))
+        work(Engine::Estimates(self.estimation()), budget).map_err(|error| no_estimate(&reason, error))
     }
 
     /// Whether an estimate may follow work that ran out of time. Samples are handed over as they are drawn, so they get
@@ -238,6 +269,24 @@ impl<'a> Planner<'a> {
             rational: self.options.rational,
             ..Default::default()
         }
+    }
+
+    fn estimation(&self) -> sumout_sample::Settings {
+        let settings = self.options.estimation();
+        sumout_sample::Settings {
+            precision: self.stage.map(|stage| stage.precision).or(settings.precision),
+            ..settings
+        }
+    }
+
+    /// The precision that the user named, or a default.
+    pub fn precision(&self, default: f64) -> Result<f64> {
+        self.estimation().precision_or(default)
+    }
+
+    /// The same planner, for one part of an answer.
+    pub fn staged(self, stage: Stage) -> Self {
+        Self { stage: Some(stage), ..self }
     }
 
     /// The method that the user named.
@@ -271,7 +320,7 @@ pub(crate) fn has_free_reals(model: &Model, evidence: &Evidence) -> bool {
 
 /// Whether a method is exact, and made for formulas and weights.
 fn integrates(method: Method) -> bool {
-    matches!(method, Method::ExactMessages | Method::FittedMessages)
+    matches!(method, Method::ExactMessages | Method::FittedMessages | Method::Gaussian)
         || sumout_cells::METHODS.contains(&method)
 }
 

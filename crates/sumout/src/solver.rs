@@ -1,5 +1,6 @@
 //! Puts each question to the engine that the planner chooses, and turns formulas into tables where needed.
 
+use sumout_cells::gaussian;
 use sumout_compile::{Tabulation, Tabulator};
 use sumout_discrete::{belief_propagation, mini_buckets};
 use sumout_hybrid::{Arithmetic, Moments};
@@ -89,6 +90,7 @@ impl Solver<'_> {
             Engine::Tables => self.on_tables(|model, evidence| {
                 sumout_discrete::partition_on(self.planner.cluster(), model, evidence, budget)
             }),
+            Engine::Gaussian => gaussian::partition(self.model, self.evidence, budget),
             Engine::Messages(arithmetic) => {
                 sumout_hybrid::partition(self.model, self.evidence, arithmetic, budget)
             }
@@ -124,6 +126,7 @@ impl Solver<'_> {
             Engine::Tables => self.on_tables(|model, evidence| {
                 sumout_discrete::marginals_on(self.planner.cluster(), model, evidence, targets, budget)
             }),
+            Engine::Gaussian => gaussian::marginals(self.model, self.evidence, targets, budget),
             Engine::Messages(arithmetic) => {
                 sumout_hybrid::marginals(self.model, self.evidence, targets, arithmetic, budget)
             }
@@ -149,6 +152,7 @@ impl Solver<'_> {
             Engine::Tables => {
                 expectation::on_tables(self.model, self.evidence, queries, self.planner.cluster(), budget)
             }
+            Engine::Gaussian => gaussian::moments(self.model, self.evidence, queries, budget),
             Engine::Messages(arithmetic) => {
                 sumout_hybrid::moments(self.model, self.evidence, queries, arithmetic, budget)
             }
@@ -167,6 +171,7 @@ impl Solver<'_> {
         self.run(Question::Sample, |engine, budget| match engine {
             Engine::Tables => self
                 .on_tables(|model, evidence| sumout_discrete::sample(model, evidence, count, budget, sink)),
+            Engine::Gaussian => gaussian::sample(self.model, self.evidence, count, budget, sink),
             Engine::Messages(_) => sumout_hybrid::sample(self.model, self.evidence, count, budget, sink),
             Engine::Cells(_) | Engine::Bounds(_) | Engine::Beliefs(_) => {
                 unreachable!("the planner asks no samples of them")
@@ -192,9 +197,12 @@ impl Solver<'_> {
     }
 
     pub fn explain(&self) -> Result<Answer<Explanation>> {
-        let shape = |budget: &Budget| {
-            sumout_hybrid::explain(self.model, self.evidence, Arithmetic::Fitted, budget)
-                .map(|answer| answer.value)
+        // What messages found before they declined.
+        let known = std::cell::Cell::new(None);
+        let shape = |budget: &Budget| match known.take() {
+            Some(facts) => Ok(facts),
+            None => sumout_hybrid::explain(self.model, self.evidence, Arithmetic::Fitted, budget)
+                .map(|own| own.value),
         };
         self.run(Question::Explain, |engine, budget| match engine {
             Engine::Bounds(_) | Engine::Beliefs(_) => {
@@ -205,8 +213,10 @@ impl Solver<'_> {
                 answer.value.map_case = self.maximisation(model, evidence).case()?;
                 Ok(answer)
             }),
+            Engine::Gaussian => gaussian::explain(self.model, self.evidence, budget),
             Engine::Messages(arithmetic) => {
                 let answer = sumout_hybrid::explain(self.model, self.evidence, arithmetic, budget)?;
+                known.set(Some(answer.value.clone()));
                 let moves_on = self.planner.forced().is_none() && has_free_reals(self.model, self.evidence);
                 answer
                     .value

@@ -8,12 +8,12 @@ mod magnitude;
 mod pieces;
 
 use sumout_model::{
-    Budget, Encoding, Error, Evidence, ExprId, Model, Observation, Rational, Result, Sort, VarId, Variables,
-    to_f64,
+    Budget, Encoding, Error, Evidence, ExprId, Model, Observation, Rational, Result, VarId, Variables, to_f64,
 };
 
 use self::magnitude::Magnitude;
 use self::pieces::{Piece, Pieces};
+use crate::factorisation::contains;
 use crate::import::{Importer, refuse_bound_on_total};
 use crate::split::{Guard, Splitter};
 use crate::{Gate, GateId, Scope, list_names};
@@ -62,17 +62,12 @@ impl<'a> Tabulator<'a> {
             refuse_bound_on_total(model.tables.encoding())?;
         }
         let mut importer = Importer::new(model, evidence, budget);
-        let mut import = |&id: &ExprId| {
-            let gate = importer.expression(id)?;
-            Ok(match model.expressions.sort(id) {
-                Sort::Formula => importer.circuit.add(Gate::Ite([gate, GateId::ONE, GateId::ZERO])),
-                Sort::Term => gate,
-            })
-        };
+        let mut import = |&id: &ExprId| importer.term(id);
         let mut factors: Vec<_> =
             model.constraints.iter().chain(&model.weights).map(&mut import).collect::<Result<_>>()?;
         let queries = queries.iter().map(import).collect::<Result<_>>()?;
-        if evidence.iter().any(|(variable, seen)| is_out_of_bounds(variables, variable, seen)) {
+        let is_outside = |(real, seen): (VarId, &Observation)| matches!(seen, Observation::Value(value) if !contains(variables.domain(real), value));
+        if evidence.iter().any(is_outside) {
             factors.push(GateId::ZERO);
         }
         let pieces = Pieces::new(importer.circuit, variables, budget);
@@ -185,15 +180,5 @@ impl<'a> Tabulator<'a> {
             return self.pieces.add_table(&scope, weights.iter().map(|weight| weight.value));
         }
         self.multiply_logs(&scope, &weights.iter().map(|weight| weight.log).collect::<Vec<_>>())
-    }
-}
-
-fn is_out_of_bounds(variables: &Variables, variable: VarId, observation: &Observation) -> bool {
-    match (variables.domain(variable), observation) {
-        (sumout_model::Domain::Real(interval), Observation::Value(value)) => {
-            interval.lower.iter().any(|lower| value < lower)
-                || interval.upper.iter().any(|upper| upper < value)
-        }
-        _ => false,
     }
 }

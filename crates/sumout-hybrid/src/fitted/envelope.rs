@@ -3,6 +3,9 @@
 //! Apart from polynomial factors, a message is the exponential of this envelope. So it decides from the tails
 //! whether an integral diverges, and says where the mass of an unbounded real is, far modes included. A
 //! message need not be integrable by itself: divergence is a value, which matters only if it reaches the root.
+//!
+//! An exponent that grows proves divergence. So does one that stays level, unless the peak narrows along the way, as
+//! that of `exp(-x * y)` does. Powers then decide, which an envelope does not see.
 
 use std::ops::Add;
 
@@ -103,8 +106,23 @@ impl Quadratic {
 pub(super) struct Arc {
     range: (f64, f64),
     height: Quadratic,
-    /// The real whose integral diverges here, if any. The height is then of no account.
-    pub divergent: Option<VarId>,
+    /// Where there is one, the height is of no account.
+    pub divergent: Option<Divergence>,
+    /// Whether some real that was maximised over lies against a bound, on a slope that changes along the arc.
+    narrows: bool,
+}
+
+/// A real along which the weight is not seen to decay. A proof outranks a doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Divergence {
+    pub is_proved: bool,
+    pub real: VarId,
+}
+
+impl Arc {
+    fn new(range: (f64, f64), height: Quadratic) -> Self {
+        Self { range, height, divergent: None, narrows: false }
+    }
 }
 
 /// Sorted, disjoint arcs. Between them the message is zero.
@@ -149,7 +167,9 @@ fn higher(a: &Envelope, b: &Envelope) -> Envelope {
     let mut push = |range: (f64, f64), arc: &Arc| match arcs.last_mut() {
         _ if range.0 >= range.1 => {}
         Some(last)
-            if last.range.1 == range.0 && (last.height, last.divergent) == (arc.height, arc.divergent) =>
+            if last.range.1 == range.0
+                && (last.height, last.divergent, last.narrows)
+                    == (arc.height, arc.divergent, arc.narrows) =>
         {
             last.range.1 = range.1
         }
@@ -188,7 +208,10 @@ fn coarsened(mut arcs: Envelope) -> Envelope {
                     .map(|arc| (arc.height + chord.times(-1.0)).times(sign).peak(arc.range))
                     .fold(0.0, f64::max)
             };
-            let arc = Arc { range, height: chord + Quadratic([excess(1.0), 0.0, 0.0]), divergent: None };
+            let arc = Arc {
+                narrows: a.narrows || b.narrows,
+                ..Arc::new(range, chord + Quadratic([excess(1.0), 0.0, 0.0]))
+            };
             (a.divergent.or(b.divergent).is_none() && slope.is_finite() && (range.1 - range.0).is_finite())
                 .then(|| (excess(1.0) + excess(-1.0), arc))
         };
@@ -231,23 +254,34 @@ fn maxima(patch: &Patch, term: &Weight, arc: &Arc, real: VarId, found: &mut Vec<
     let bend = (own + Quadratic([0.0, 0.0, curvature])).0[2];
     let tilt = Quadratic([own.0[1], cross, 0.0]);
     let slope = tilt + ridge.times(-2.0 * curvature);
-    let mut diverge = |range, divergent| found.push(Arc { range, height: Quadratic::default(), divergent });
+    let mut diverge =
+        |range, divergent| found.push(Arc { divergent, ..Arc::new(range, Quadratic::default()) });
     if arc.divergent.is_some() {
         return diverge(feasible, arc.divergent);
     }
     for direction in
         [floors.is_empty().then_some(-1.0), ceilings.is_empty().then_some(1.0)].into_iter().flatten()
     {
-        // Where the slope only reaches zero, the integral over y grows like one over it, which diverges too.
+        // Where the slope only reaches zero, the integral over y grows like one over it, which a factor may undo.
         let margin = Quadratic([1e-9 * slope.0[0].abs() + 1e-200 * slope.0[1].abs(), 0.0, 0.0]);
-        let rising = if bend == 0.0 { slope.times(direction) + margin } else { Quadratic([bend, 0.0, 0.0]) };
-        rising.not_negative(feasible).for_each(|range| diverge(range, Some(real)));
+        let rising = if bend == 0.0 { slope.times(direction) } else { Quadratic([bend, 0.0, 0.0]) };
+        let is_proved = rising != Quadratic::default() || !arc.narrows;
+        // The margin is on the side of doubt, so that rounding proves nothing.
+        let [surely, perhaps] =
+            [-1.0, 1.0].map(|side| rising + margin.times(if bend == 0.0 { side } else { 0.0 }));
+        for (rising, is_proved) in [(surely, is_proved), (perhaps, false)] {
+            rising
+                .not_negative(feasible)
+                .for_each(|range| diverge(range, Some(Divergence { is_proved, real })));
+        }
     }
-    let mut offer = |y: Quadratic, height: Quadratic| {
+    let mut offer = |y: Quadratic, height: Quadratic, narrows: bool| {
         let range = floors.iter().try_fold(feasible, |range, &floor| above(range, y, floor));
         let range = range
             .and_then(|range| ceilings.iter().try_fold(range, |range, &ceiling| above(range, ceiling, y)));
-        found.extend(range.map(|range| Arc { range, height: height + rest, divergent: None }));
+        found.extend(
+            range.map(|range| Arc { narrows: narrows || arc.narrows, ..Arc::new(range, height + rest) }),
+        );
     };
     for &y in floors.iter().chain(&ceilings) {
         offer(
@@ -255,6 +289,7 @@ fn maxima(patch: &Patch, term: &Weight, arc: &Arc, real: VarId, found: &mut Vec<
             own.along(y)
                 + (y + ridge.times(-1.0)).squared(curvature)
                 + Quadratic([0.0, y.0[0], y.0[1]]).times(cross),
+            (slope + y.times(2.0 * bend)).0[1] != 0.0,
         );
     }
     if bend < 0.0 {
@@ -262,7 +297,7 @@ fn maxima(patch: &Patch, term: &Weight, arc: &Arc, real: VarId, found: &mut Vec<
         // cross term, never both.
         let through =
             (ridge.squared(own.0[2]) + ridge.times(own.0[1])).times(curvature) + tilt.squared(-0.25);
-        offer(slope.times(-0.5 / bend), through.times(1.0 / bend) + Quadratic([own.0[0], 0.0, 0.0]));
+        offer(slope.times(-0.5 / bend), through.times(1.0 / bend) + Quadratic([own.0[0], 0.0, 0.0]), false);
     }
 }
 
@@ -271,13 +306,12 @@ impl Algebra for Envelopes<'_> {
     type Kernel = (Vec<Patch>, VarId);
 
     fn one(&self) -> Envelope {
-        vec![Arc { range: LINE, height: Quadratic::default(), divergent: None }]
+        vec![Arc::new(LINE, Quadratic::default())]
     }
 
     fn functions(&self, cells: &mut Decomposition<'_>, states: States<'_>) -> Result<Vec<Envelope>> {
         let arc = |patch: &Patch, term: &Weight| {
-            let height = Quadratic::of_kept(term);
-            Ok(vec![Arc { range: (patch.from, patch.to), height, divergent: None }])
+            Ok(vec![Arc::new((patch.from, patch.to), Quadratic::of_kept(term))])
         };
         let envelope = |patches: &Vec<Patch>| {
             highest(patches.iter().flat_map(|patch| patch.terms.iter().map(|term| arc(patch, term))))
@@ -309,7 +343,8 @@ impl Algebra for Envelopes<'_> {
             arcs.extend(a.zip(b).map(|(a, b)| Arc {
                 range,
                 height: a.height + b.height,
-                divergent: a.divergent.or(b.divergent),
+                divergent: a.divergent.max(b.divergent),
+                narrows: a.narrows || b.narrows,
             }));
         });
         Ok(coarsened(arcs))
@@ -321,10 +356,12 @@ impl Algebra for Envelopes<'_> {
 
     fn integral(&self, envelope: &Envelope, real: VarId) -> Result<Envelope> {
         let total = |arc: &Arc| {
-            let stays = |end: f64| end.is_infinite() && arc.height.at(end) > f64::NEG_INFINITY;
-            let divergent = arc.divergent.or((stays(arc.range.0) || stays(arc.range.1)).then_some(real));
+            let limits = [arc.range.0, arc.range.1].into_iter().filter(|end| end.is_infinite());
+            let tails = limits.map(|end| arc.height.at(end)).filter(|&limit| limit > f64::NEG_INFINITY);
+            let own = tails.map(|limit| Divergence { is_proved: limit.is_infinite() || !arc.narrows, real });
+            let divergent = arc.divergent.or_else(|| own.max());
             let peak = if divergent.is_some() { 0.0 } else { arc.height.peak(arc.range) };
-            Ok(vec![Arc { range: LINE, height: Quadratic([peak, 0.0, 0.0]), divergent }])
+            Ok(vec![Arc { divergent, ..Arc::new(LINE, Quadratic([peak, 0.0, 0.0])) }])
         };
         highest(envelope.iter().map(total))
     }

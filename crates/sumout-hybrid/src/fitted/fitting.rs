@@ -19,7 +19,7 @@ use super::scaled::{Scaled, Values, rounding};
 use crate::ledger::Ledger;
 
 /// The most pieces of one function.
-pub const MAX_PIECES: usize = 1 << 21;
+pub(super) const MAX_PIECES: usize = 1 << 21;
 /// A kink of at most this order is cut without trying.
 const SHARP: u8 = 3;
 

@@ -30,9 +30,9 @@ mod terms;
 mod weight;
 
 pub(crate) use algebra::check_weights;
-pub use fitting::MAX_PIECES;
 pub use rule::gauss_legendre;
 pub(crate) use runs::{AGREEMENT, Checked, Runs};
 pub use scaled::Scaled;
+pub(crate) use support::{Supports, overlap};
 pub(crate) use survey::{Focus, work};
 pub use terms::MAX_TERMS;

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 use std::f64::consts::PI;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::lanes::{LANES, Lanes, combine};
 
@@ -69,7 +69,15 @@ impl Rule {
 
 /// The nodes and weights of a Gauss rule on [0, 1].
 pub fn gauss_legendre(count: usize) -> Vec<[f64; 2]> {
-    (0..count).map(|at| gauss_node(count, at)).map(|(t, weight)| [(1.0 + t) / 2.0, weight / 2.0]).collect()
+    /// The short rules are asked for again and again.
+    static KNOWN: [OnceLock<Vec<[f64; 2]>>; 128] = [const { OnceLock::new() }; 128];
+    let make = || {
+        (0..count)
+            .map(|at| gauss_node(count, at))
+            .map(|(t, weight)| [(1.0 + t) / 2.0, weight / 2.0])
+            .collect()
+    };
+    KNOWN.get(count).map_or_else(make, |known| known.get_or_init(make).clone())
 }
 
 /// One node of a Gauss rule on [-1, 1], and its weight.

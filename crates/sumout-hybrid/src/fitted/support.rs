@@ -20,9 +20,9 @@ const LONG_DIGITS: usize = 512;
 const BYTES: usize = 256;
 
 /// Sorted intervals with length, which do not touch. A number that is not zero is the whole line.
-pub(super) type Support = Vec<Interval>;
+pub(crate) type Support = Vec<Interval>;
 
-pub(super) struct Supports<'a>(pub Ledger<'a>);
+pub(crate) struct Supports<'a>(pub Ledger<'a>);
 
 impl Supports<'_> {
     fn union(&self, mut intervals: Vec<Interval>) -> Result<Support> {
@@ -42,6 +42,12 @@ impl Supports<'_> {
         }
         self.0.charge(intervals.len() * BYTES).map(|_| intervals)
     }
+}
+
+/// What two intervals share, unless that has no length.
+pub(crate) fn overlap(a: &Interval, b: &Interval) -> Option<Interval> {
+    let (lower, upper) = (a.lower.as_ref().max(b.lower.as_ref()), a.upper.iter().chain(&b.upper).min());
+    (upper.is_none() || lower < upper).then(|| Interval { lower: lower.cloned(), upper: upper.cloned() })
 }
 
 fn rounded(end: Option<Rational>, upwards: bool) -> Option<Rational> {
@@ -104,10 +110,7 @@ impl Algebra for Supports<'_> {
         let (mut both, mut i, mut j) = (Vec::new(), 0, 0);
         while let (Some(a), Some(b)) = (a.get(i), b.get(j)) {
             let a_ends_first = b.upper.is_none() || (a.upper.is_some() && a.upper <= b.upper);
-            let (lower, upper) = ((&a.lower).max(&b.lower), if a_ends_first { &a.upper } else { &b.upper });
-            if upper.is_none() || lower < upper {
-                both.push(Interval { lower: lower.clone(), upper: upper.clone() });
-            }
+            both.extend(overlap(a, b));
             *(if a_ends_first { &mut i } else { &mut j }) += 1;
         }
         Ok(both)

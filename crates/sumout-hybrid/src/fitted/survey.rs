@@ -3,7 +3,7 @@
 use sumout_compile::LocalFactor;
 use sumout_model::{Budget, Interval, Rational, Result, VarId};
 
-use super::envelope::{self, Envelopes};
+use super::envelope::{self, Divergence, Envelopes};
 use super::frame::Frame;
 use super::scaled::Scaled;
 use super::support::Supports;
@@ -130,8 +130,8 @@ impl Survey {
         let (density, focus) = (structure.density(), self.focus);
         let algebra = Envelopes { frames, ledger: Ledger::new(budget) };
         let envelopes = Integrator::new(structure, algebra, work, budget).posterior()?;
-        if let Some(real) = envelopes.mass.iter().find_map(|arc| arc.divergent) {
-            return Err(structure.diverges(real));
+        if let Some(Divergence { is_proved, real }) = envelopes.mass.iter().find_map(|arc| arc.divergent) {
+            return Err(if is_proved { structure.diverges(real) } else { structure.may_diverge(real) });
         }
         let degree = |factor: &LocalFactor| f64::from(density.circuit.degree(factor.term));
         let degrees =
@@ -155,7 +155,7 @@ impl Survey {
             for (range, found) in windows.iter_mut().chain([&mut extent]).zip([first, second, all]) {
                 narrow(range, found, frame);
                 if is_open(range) {
-                    return Err(structure.diverges(real));
+                    return Err(structure.may_diverge(real));
                 }
             }
             let (from, to) = frame.clip(&extent);

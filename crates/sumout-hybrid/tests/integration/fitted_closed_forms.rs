@@ -133,16 +133,28 @@ fn divergence_is_decided_from_the_tails() {
         "real x\nweight exp(-x)",
         "real x, y\nweight exp(-(x - 0.3 * y)^2)",
         "real x, y\nweight exp(-x^2 - y^2 + 2.1 * x * y)",
-        "real x in [0, 1]\nreal y in [0, inf]\nweight exp(-x * y)",
+        "real x in [-1, 1]\nreal y in [0, inf]\nweight x^2 * exp(-x * y)",
         "real x, y in [0, inf]\nrequire y <= x\nweight exp(y - x)",
         "bool a\nreal x in [0, inf]\nweight exp(-x) when a",
     ];
     for text in divergent {
         let error = Written::new(text).mass(Arithmetic::Cheapest).unwrap_err().to_string();
         assert!(
-            error.contains("diverges") && (error.contains("`x`") || error.contains("`y`")),
+            error.contains("` diverges") && (error.contains("`x`") || error.contains("`y`")),
             "{text}: {error}"
         );
+    }
+    // Powers decide these, and all but the first are finite.
+    let undecided = [
+        "real x in [0, 1]\nreal y in [0, inf]\nweight exp(-x * y)",
+        "real x in [0, 1]\nreal y in [0, inf]\nweight x * exp(-x * y)",
+        "real x, z in [0, 1]\nreal y in [0, inf]\nrequire z < x\nweight exp(-x * y)",
+        "real x in [1, inf]\nreal y, z in [0, inf]\nweight exp(-x * y) * exp(-x * z)",
+        "real x, y in [0, inf]\nweight y * exp(-(x + y)^2) * exp(x^2)",
+    ];
+    for text in undecided {
+        let error = Written::new(text).mass(Arithmetic::Cheapest).unwrap_err().to_string();
+        assert!(error.starts_with("cannot tell"), "{text}: {error}");
     }
     let convergent = [
         ("real x in [1, 2]\nreal y in [0, inf]\nweight exp(-x * y)", 2f64.ln()),

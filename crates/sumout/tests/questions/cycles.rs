@@ -126,3 +126,23 @@ fn a_weight_that_no_exact_method_takes_is_estimated_if_its_integral_is_finite() 
     let error = Case::new("real x in [0, 1]\nweight 1 / x").ask().partition().unwrap_err();
     assert!(!error.is_out_of_budget() && error.to_string().contains("divides by a real"), "{error}");
 }
+
+#[test]
+fn a_weight_that_is_negative_only_outside_the_support_is_proper() {
+    let cycle = "real x, y, z in [-1, 1]\nrequire x > y and y > z and x + z < 1.5";
+    let cases = [
+        ("real x\nenum k in {p, q, r}\nrequire k == q\nweight normal(x, 0, 1)\nweight 0.25 + 2 * x when k == p".to_owned(), false),
+        ("real x, y in [-1, 1]\nrequire x > y and y > 0\nweight x".to_owned(), false),
+        ("real x, y in [-1, 1]\nrequire x > y and y > -0.01\nweight x".to_owned(), true),
+        ("real x, y, z in [-1, 1]\nrequire y > z and z > 0 and x > 0\nweight x + y".to_owned(), false),
+        ("real x, y, z in [-1, 1]\nrequire y > z and z > -0.01 and x > 0\nweight x + y".to_owned(), true),
+        (format!("{cycle} and z > 0\nweight x"), false),
+        (format!("{cycle} and z > -0.01\nweight x"), true),
+    ];
+    for (text, is_signed) in cases {
+        let case = Case::new(&text);
+        let found = case.ask().marginals(&[sumout::VarId(0)]).unwrap();
+        assert_eq!(!found.warnings.is_empty(), is_signed, "{text}");
+        assert!(is_signed || case.ask().sample(100, |_| Ok(())).is_ok(), "{text}");
+    }
+}

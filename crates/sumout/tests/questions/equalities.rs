@@ -129,3 +129,14 @@ fn samples_have_the_observed_and_the_defined_reals() {
     // The standard deviation of y is 0.69, so this is five standard errors.
     assert!((values.iter().sum::<f64>() / 4000.0 - 0.125).abs() < 0.055);
 }
+
+#[test]
+fn an_estimated_definition_has_the_precision_of_a_marginal() {
+    let options = sumout::Options { method: Some(sumout::Method::Sampling), ..Default::default() };
+    let case = Case::new("real x, y in [0, 1]\nreal z\nrequire z == 1000 + x * y\nweight x").with(options);
+    let found = case.ask().marginals(&[sumout::VarId(2)]).unwrap();
+    let [(_, Marginal::Real { mean, variance, .. })] = found.value.marginals[..] else { panic!("{found:?}") };
+    let error = found.value.std_error.unwrap();
+    assert!((mean - 1000.0 - 1.0 / 3.0).abs() < 5.0 * error && error < 0.003, "{found:?}");
+    assert!((variance - 1.0 / 18.0).abs() < 0.003 && found.warnings.is_empty(), "{found:?}");
+}

@@ -3,6 +3,7 @@
 mod cycles;
 mod equalities;
 mod formulas;
+mod gaussians;
 mod hinges;
 mod learning;
 mod map;
