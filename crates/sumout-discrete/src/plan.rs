@@ -11,8 +11,6 @@ const LONGEST_SEARCH: f64 = 2e10;
 const HOPELESS: f64 = 1e24;
 /// The bytes of a message apart from its entries.
 pub(crate) const MESSAGE: f64 = 200.0;
-/// The allocator cannot reuse for one stage quite all that the last has freed.
-const STAGE_SLACK: f64 = 1.4;
 
 /// How much of the two passes a question needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -117,8 +115,8 @@ impl Plan {
     /// Has both passes run in stages, if that saves more memory than it adds work.
     pub fn stage(&mut self) {
         let stages = Stages::of(&self.graph, &self.tree);
-        self.stages = (STAGE_SLACK * stages.kept + self.footprint.totals < 0.75 * self.footprint.downward)
-            .then_some(stages);
+        self.stages =
+            (stages.kept + self.footprint.totals < 0.75 * self.footprint.downward).then_some(stages);
     }
 
     /// One search, guided by the given costs.
@@ -174,7 +172,7 @@ impl Plan {
             Passes::Both => self
                 .stages
                 .as_ref()
-                .map_or(self.footprint.downward, |stages| STAGE_SLACK * stages.kept + self.footprint.totals),
+                .map_or(self.footprint.downward, |stages| stages.kept + self.footprint.totals),
         };
         Bytes(8.0 * (entries + self.stored) + MESSAGE * self.tree.len() as f64)
     }
