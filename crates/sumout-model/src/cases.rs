@@ -33,12 +33,9 @@ impl Cases {
     pub fn new(variables: &Variables, columns: &[VarId]) -> Result<Self> {
         let mut is_column = vec![false; variables.len()];
         for column in columns {
-            match is_column.get_mut(column.index()) {
-                None => return Err(Error::invalid(format!("there is no variable {}", column.0))),
-                Some(true) => {
-                    return Err(Error::invalid(format!("`{}` has two columns", variables.name(*column))));
-                }
-                Some(seen) => *seen = true,
+            variables.check(*column)?;
+            if std::mem::replace(&mut is_column[column.index()], true) {
+                return Err(Error::invalid(format!("`{}` has two columns", variables.name(*column))));
             }
         }
         let states = columns.iter().map(|&column| variables.states(column)).collect();

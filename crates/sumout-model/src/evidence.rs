@@ -29,12 +29,7 @@ impl Evidence {
         variable: VarId,
         observation: Observation,
     ) -> Result<()> {
-        if variable.index() >= variables.len() {
-            let (index, count) = (variable.0, variables.len());
-            return Err(Error::invalid(format!(
-                "there is no variable {index}: the model has {count}, numbered from 0"
-            )));
-        }
+        variables.check(variable)?;
         let fault = match (&observation, variables.states(variable)) {
             _ if self.get(variable).is_some_and(|earlier| *earlier != observation) => {
                 "is observed twice, with different values".to_owned()

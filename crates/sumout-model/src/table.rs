@@ -69,12 +69,7 @@ impl Tables {
     pub fn entries(variables: &Variables, scope: &[VarId]) -> Result<usize> {
         let mut entries = 1usize;
         for &variable in scope {
-            if variable.index() >= variables.len() {
-                let (index, count) = (variable.0, variables.len());
-                return Err(Error::invalid(format!(
-                    "there is no variable {index}: the model has {count}, numbered from 0"
-                )));
-            }
+            variables.check(variable)?;
             let states = variables.states(variable).ok_or_else(|| {
                 Error::invalid(format!("a table cannot range over the real `{}`", variables.name(variable)))
             })?;

@@ -172,6 +172,16 @@ impl Variables {
         (0..self.len() as u32).map(VarId)
     }
 
+    /// Fails unless it is one of them.
+    #[inline]
+    pub fn check(&self, variable: VarId) -> Result<()> {
+        let (index, count) = (variable.index(), self.len());
+        if index < count {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("there is no variable {index}: the model has {count}, numbered from 0")))
+    }
+
     /// The values that a variable takes.
     #[inline]
     pub fn domain(&self, variable: VarId) -> &Domain {

@@ -290,12 +290,6 @@ impl<'a> Inference<'a> {
     }
 
     pub(crate) fn check_targets(&self, targets: &[VarId]) -> Result<()> {
-        let count = self.model.variables.len();
-        match targets.iter().find(|target| target.index() >= count) {
-            Some(VarId(index)) => {
-                Err(Error::invalid(format!("there is no target {index} among {count} variables")))
-            }
-            None => Ok(()),
-        }
+        targets.iter().try_for_each(|&target| self.model.variables.check(target))
     }
 }
