@@ -31,7 +31,6 @@ pub use exact::{MAX_DEGREE, check_weights, cofactors, unsupported_weight};
 pub use expectation::{Moments, expect, finish_expectations, moments};
 pub use fitted::{MAX_TERMS, Scaled, gauss_legendre};
 pub use questions::{
-    check_target, explain, fixed_column, fixed_marginal, is_improper, marginals, outline, partition, sample,
-    zero_mass,
+    explain, fixed_column, fixed_marginal, is_improper, marginals, outline, partition, sample, zero_mass,
 };
 pub use structure::diverges;

@@ -44,7 +44,7 @@ pub fn marginals(
     arithmetic: Arithmetic,
     budget: &Budget,
 ) -> Result<Answer<Marginals>> {
-    targets.iter().try_for_each(|&target| check_target(model, target))?;
+    targets.iter().try_for_each(|&target| model.variables.check(target))?;
     let mut attempt = Attempt::start(arithmetic, budget);
     let (mut density, _) = Factorisation::new(model, evidence, &[], budget)?;
     // A discrete variable that crowds an edge is in no leaf, so each of its states is a question of its own.
@@ -112,14 +112,6 @@ pub fn marginals(
         answer.value.mass.sign < 0 || answer.value.marginals.iter().any(|found| is_improper(&found.1));
     answer.warnings.extend(warning.or_else(|| improper.then(|| SIGNED.to_owned())));
     Ok(answer)
-}
-
-/// Fails unless a model has a variable.
-pub fn check_target(model: &Model, target: VarId) -> Result<()> {
-    if target.index() >= model.variables.len() {
-        return Err(Error::invalid(format!("there is no variable {}", target.0)));
-    }
-    Ok(())
 }
 
 /// Whether a marginal shows that a weight is negative.

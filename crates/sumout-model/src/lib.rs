@@ -1,4 +1,4 @@
-//! What sumout reasons about, and what it answers with. There are no algorithms here.
+//! What sumout reasons about, and what it answers with. There is no inference here.
 //!
 //! A [`Model`] is a product of factors over discrete and real [`Variables`]: dense [`Tables`],
 //! constraints and weights. Constraints and weights are nodes of one shared store of [`Expressions`].

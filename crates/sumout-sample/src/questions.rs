@@ -88,9 +88,7 @@ pub fn marginals(
     settings: Settings,
     budget: &Budget,
 ) -> Result<Answer<Marginals>> {
-    if let Some(VarId(index)) = targets.iter().find(|target| target.index() >= model.variables.len()) {
-        return Err(Error::invalid(format!("there is no variable {index}")));
-    }
+    targets.iter().try_for_each(|&target| model.variables.check(target))?;
     let started = Instant::now();
     let whole = Case::new(model, evidence, &[], budget)?.ok_or_else(zero_mass)?;
     let density = &whole.density;

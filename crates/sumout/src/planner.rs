@@ -215,10 +215,10 @@ impl<'a> Planner<'a> {
         if self.stage.is_some_and(|stage| stage.skips_exact) {
             return work(Engine::Estimates(self.estimation()), budget);
         }
+        let can_restart = self.can_restart(question);
+        let first = budget.share(if can_restart { EXACT_TIME } else { 1.0 });
         if !self.options.rational {
-            // Samples are handed over as they are drawn, so they are never started again.
-            let can_restart = self.estimates && question != Question::Sample;
-            match work(Engine::Gaussian, &budget.share(if can_restart { EXACT_TIME } else { 1.0 })) {
+            match work(Engine::Gaussian, &first) {
                 Err(Error::Unsupported(_) | Error::Inexact(_)) => {}
                 Err(Error::OutOfBudget(_)) if question != Question::Sample && budget.check().is_ok() => {}
                 settled => return settled,
@@ -226,12 +226,10 @@ impl<'a> Planner<'a> {
         }
         let arithmetic = if self.options.rational { Arithmetic::Rational } else { Arithmetic::Cheapest };
         let mut cells = self.cells();
-        let can_restart = self.can_restart(question);
-        let first = budget.share(if can_restart { EXACT_TIME } else { 1.0 });
         match work(Engine::Messages(arithmetic), &first) {
             Err(reason @ Error::OutOfBudget(_)) if can_restart && first.check().is_err() => {
                 budget.check()?;
-                return work(Engine::Estimates(self.options.estimation()), budget)
+                return work(Engine::Estimates(self.estimation()), budget)
                     .map_err(|error| no_estimate(&reason, error));
             }
             Err(Error::Unsupported(_) | Error::TooWide { .. }) if question == Question::Sample => {

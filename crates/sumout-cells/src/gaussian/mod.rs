@@ -204,7 +204,7 @@ pub fn marginals(
     targets: &[VarId],
     budget: &Budget,
 ) -> Result<Answer<Marginals>> {
-    targets.iter().try_for_each(|&target| sumout_hybrid::check_target(model, target))?;
+    targets.iter().try_for_each(|&target| model.variables.check(target))?;
     let (gaussian, _) = Gaussian::new(model, evidence, &[], budget)?;
     let free = |real: VarId| {
         let normal = gaussian.normal(real);

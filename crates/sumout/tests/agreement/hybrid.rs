@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 use std::fmt::Write;
+use std::rc::Rc;
 
 use rand::RngExt;
 use sumout::{Format, Query, parse_formula, parse_model, parse_term};
@@ -51,6 +52,32 @@ fn weight(words: &mut Vocabulary<'_>, is_bounded: bool) -> (Drawn, usize) {
     }
 }
 
+/// Adds a free real with a standard Gaussian weight, and gives its text.
+fn add_gaussian(subject: &mut Subject) -> String {
+    let axis = subject.axes.len();
+    subject.axes.push([-1.0, 1.0].map(|sign| sign * f64::from(GAUSSIAN_RANGE)));
+    subject.factors.push(Rc::new(move |point| (-point.reals[axis].powi(2) / 2.0).exp() / TAU.sqrt()));
+    let panel = |at: i32| Affine::axis(axis).plus(1.0, Affine::constant(at.into()));
+    subject.planes.extend((-GAUSSIAN_RANGE..GAUSSIAN_RANGE).map(panel));
+    subject.nodes = 11;
+    format!("real x{axis}\nweight normal(x{axis}, 0, 1)")
+}
+
+/// Two unbounded reals that are one Gaussian, unless a condition cuts it.
+pub fn draw_gaussian(random: &mut Random) -> Subject {
+    let mut subject = Subject { reals: vec![Affine::axis(0), Affine::axis(1)], ..Subject::default() };
+    let reals = (0..2).map(|axis| (format!("x{axis}"), Affine::axis(axis))).collect();
+    let mut words = Vocabulary { random, states: Vec::new(), reals, planes: Vec::new() };
+    let link = words.linear().0.wrap("exp(-#^2)", |value| (-value * value).exp());
+    subject.text =
+        format!("{}\n{}\nweight {}", add_gaussian(&mut subject), add_gaussian(&mut subject), link.text);
+    subject.model = parse_model(&subject.text, Format::Language).unwrap();
+    subject.factors.push(link.value);
+    subject.nodes = 14;
+    add_questions(&mut subject, words);
+    subject
+}
+
 pub fn draw(random: &mut Random) -> Subject {
     let free = pick(random, &[1, 1, 2, 2, 2, 3]);
     let states: Vec<_> = (0..random.random_range(0..=4 - free)).map(|_| pick(random, &[2, 2, 3])).collect();
@@ -67,15 +94,7 @@ pub fn draw(random: &mut Random) -> Subject {
             subject.axes.push(pick(words.random, &[[0.0, 1.0], [0.0, 1.0], [-1.0, 1.0], [0.5, 2.0]]));
             lines.push(format!("real {name} in {:?}", subject.axes[axis]));
         } else {
-            subject.axes.push([-1.0, 1.0].map(|sign| sign * f64::from(GAUSSIAN_RANGE)));
-            lines.push(format!("real {name}\nweight normal({name}, 0, 1)"));
-            subject
-                .factors
-                .push(std::rc::Rc::new(|point| (-point.reals[0].powi(2) / 2.0).exp() / TAU.sqrt()));
-            let panels =
-                (-GAUSSIAN_RANGE..GAUSSIAN_RANGE).map(|at| form.plus(1.0, Affine::constant(at.into())));
-            subject.planes.extend(panels);
-            subject.nodes += 7;
+            lines.push(add_gaussian(&mut subject));
         }
         words.reals.push((name, form));
     }

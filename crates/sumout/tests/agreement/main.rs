@@ -28,6 +28,7 @@ fn run(seed: u64, tally: &mut Tally) {
     let random = &mut Random::seed_from_u64(seed);
     let (subject, hinges) = match seed % 10 {
         0..6 => (discrete::draw(random), None),
+        8 if seed % 250 == 8 => (hybrid::draw_gaussian(random), None),
         6..9 => (hybrid::draw(random), None),
         _ => {
             let (subject, hinges) = psl::draw(random);
