@@ -493,7 +493,8 @@ fn the_flags_of_psl_s_scripts_run_an_older_project() {
         "psl --model m.psl --data m.data --int-ids --postgres psl -D log4j.threshold=DEBUG --log INFO";
     let text = folder.text(&format!("{flags} --infer ADMMInference --eval org.linqs.ContinuousEvaluator"));
     assert!(text.starts_with("X('7') = 0.250000\n") && text.contains(" 0.500000\n"), "{text}");
-    folder.text(&format!("{flags} --learn"));
+    let learned = folder.command(&format!("{flags} --learn")).output().unwrap();
+    assert!(String::from_utf8_lossy(&learned.stderr).contains("no support to `w1`"), "{learned:?}");
     assert!(fs::read_to_string(folder.path("m-learned.psl")).unwrap().ends_with(": X(A) = 0.25 ^2\n"));
     folder.assert_fails(&format!("{flags} --infer LazyMPEInference"), 2, "Java class `LazyMPEInference`");
     folder.assert_fails("psl m.psl --likelihood-gain", 2, "learns");
