@@ -89,7 +89,8 @@ fn dips(
             let to = ceiling.into_iter().chain(rounded(&y.upper)).reduce(f64::min);
             let heights = if cells.eliminated.is_some() { grid(from, to) } else { vec![0.0] };
             heights.into_iter().any(|y| {
-                let (value, size) = evaluate(cells, cell.weight, [x, y], &mut FxHashMap::default());
+                let Rounded { value, size, .. } =
+                    evaluate(cells, cell.weight, [x, y], &mut FxHashMap::default());
                 value < -1e-13 * size
             })
         };
@@ -112,38 +113,67 @@ fn grid(from: Option<f64>, to: Option<f64>) -> Vec<f64> {
     }
 }
 
-/// A smooth weight at a point, and what it would be if nothing cancelled.
+/// A number, and what it would be if nothing had cancelled. Both are to be multiplied by `exp(scale)`, so that a sum
+/// of exponentials keeps its sign where they all underflow.
+#[derive(Clone, Copy)]
+struct Rounded {
+    value: f64,
+    size: f64,
+    scale: f64,
+}
+
+impl Rounded {
+    fn new(value: f64, scale: f64) -> Self {
+        Self { value, size: value.abs(), scale }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        if self.size == 0.0 || other.size == 0.0 {
+            return if self.size == 0.0 { other } else { self };
+        }
+        let scale = self.scale.max(other.scale);
+        let [own, others] = [self, other].map(|term| (term.scale - scale).exp());
+        Self {
+            value: own * self.value + others * other.value,
+            size: own * self.size + others * other.size,
+            scale,
+        }
+    }
+}
+
+/// A smooth weight at a point.
 fn evaluate(
     cells: &Decomposition<'_>,
     id: GateId,
     point: [f64; 2],
-    known: &mut FxHashMap<GateId, (f64, f64)>,
-) -> (f64, f64) {
+    known: &mut FxHashMap<GateId, Rounded>,
+) -> Rounded {
     if let Some(&known) = known.get(&id) {
         return known;
     }
-    let gate = cells.weights().gate(id);
+    let (gate, zero) = (cells.weights().gate(id), Rounded::new(0.0, 0.0));
     let mut operands = gate.operands().iter().map(|&operand| evaluate(cells, operand, point, known));
-    let add = |sum: (f64, f64), term: (f64, f64)| (sum.0 + term.0, sum.1 + term.1);
     let result = match gate {
         Gate::Linear(form) => {
             let terms = form
                 .terms()
                 .iter()
                 .map(|(real, by)| to_f64(by) * point[usize::from(Some(*real) != cells.kept)]);
-            terms.chain([to_f64(form.constant())]).map(|term| (term, term.abs())).fold((0.0, 0.0), add)
+            terms
+                .chain([to_f64(form.constant())])
+                .map(|term| Rounded::new(term, 0.0))
+                .fold(zero, Rounded::plus)
         }
-        Gate::Sum(_) => operands.fold((0.0, 0.0), add),
-        Gate::Exp(_) => operands.next().map_or((1.0, 1.0), |(exponent, _)| (exponent.exp(), exponent.exp())),
+        Gate::Sum(_) => operands.fold(zero, Rounded::plus),
+        Gate::Exp(_) => Rounded::new(1.0, operands.next().map_or(0.0, |own| own.value * own.scale.exp())),
         // A factor that is zero to within rounding is zero, and otherwise its rounding cannot change the sign.
         _ => {
-            let factors = operands.map(|(value, size)| if value.abs() <= 1e-13 * size { 0.0 } else { value });
-            let product = factors.product::<f64>().powi(if let Gate::Power(_, exponent) = gate {
-                *exponent
-            } else {
-                1
+            let (product, scale) = operands.fold((1.0, 0.0), |(product, scale), factor| {
+                let is_zero = factor.value.abs() <= 1e-13 * factor.size;
+                (if is_zero { 0.0 } else { product * factor.value }, scale + factor.scale)
             });
-            (product, product.abs())
+            let power = if let Gate::Power(_, exponent) = gate { *exponent } else { 1 };
+            Rounded::new(product.powi(power), scale * f64::from(power))
         }
     };
     known.insert(id, result);

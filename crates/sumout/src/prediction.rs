@@ -20,6 +20,9 @@ const BATCH_ROWS: (usize, usize) = (16, 1024);
 /// The most distinct warnings of single rows that are kept.
 const MOST_WARNINGS: usize = 10;
 
+/// A log-likelihood is the difference of two logs of Z, and past this size doubles hold it to under seven decimals.
+const MAX_LOG_Z: f64 = 1e8;
+
 /// The answer for one row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
@@ -189,6 +192,11 @@ impl Predictor<'_> {
         match whole {
             // The error of a question that divides by it names the conflict.
             Ok((mass, _)) if mass.sign == 0 => drop(self.inference.marginals(&[])?),
+            Ok((mass, _)) if mass.log.abs() > MAX_LOG_Z => self.summary.warnings.push(format!(
+                "there are no log-likelihoods, since they are lost in the rounding of ln Z, which is {:.1e}; \
+                 centre any real that is far from zero",
+                mass.log
+            )),
             Ok(whole) => self.whole = Some(whole),
             Err(error @ (Error::Interrupted | Error::Invalid { .. })) => return Err(error),
             Err(error) => self.summary.warnings.push(format!(

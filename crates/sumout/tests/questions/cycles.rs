@@ -146,3 +146,9 @@ fn a_weight_that_is_negative_only_outside_the_support_is_proper() {
         assert!(is_signed || case.ask().sample(100, |_| Ok(())).is_ok(), "{text}");
     }
 }
+
+#[test]
+fn a_negative_part_far_from_zero_leaves_no_distribution() {
+    let case = Case::new("real x\nweight 1.5 * normal(x, 100, 1) - 0.5 * normal(x, 200, 1)");
+    assert_eq!(case.ask().sample(1, |_| Ok(())).unwrap_err(), Error::no_distribution());
+}

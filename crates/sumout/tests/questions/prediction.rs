@@ -219,3 +219,17 @@ fn reals_are_integrated_row_by_row() {
     assert_close(probability(&found[0], 1), 0.5);
     assert!(found[0].log_likelihood.is_none() && predictor.summary().warnings[0].contains("diverges"));
 }
+
+#[test]
+fn a_log_likelihood_that_rounding_would_lose_is_withheld() {
+    for (log_scale, wanted) in [("1e3", Some(0.75)), ("1e18", None)] {
+        let case = Case::new(&format!("bool a\nweight 3 when a\nweight exp({log_scale})"));
+        let mut predictor = case.ask().predictor(&[VarId(0)], &[]).unwrap();
+        let found = predictor.score(&cases(&case.model, &[VarId(0)], [vec![Some(Observation::State(1))]]));
+        match (found.unwrap()[0].log_likelihood, wanted) {
+            (Some(found), Some(wanted)) => assert_close(found.exp(), wanted),
+            (None, None) => assert!(predictor.summary().warnings[0].contains("rounding")),
+            unequal => panic!("{unequal:?}"),
+        }
+    }
+}
