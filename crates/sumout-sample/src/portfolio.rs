@@ -17,6 +17,7 @@ use crate::grid::Grid;
 use crate::importance::Importance;
 use crate::pool::Pool;
 use crate::proposal::Proposal;
+use crate::refinement::ROUGH;
 use crate::switches::Case;
 use crate::tally::{Layout, Question};
 use crate::weight::overflow;
@@ -32,6 +33,9 @@ const PATIENCE: [f64; 2] = [8.0, 64.0];
 
 /// The nanoseconds after which an estimator that has found no weight gives up.
 const SEARCH: f64 = 3e9;
+
+/// By Markov's inequality, under one estimate in fifty has a log so far above the truth, settled or not.
+const UNLIKELY_GAP: f64 = 4.0;
 
 pub(crate) struct Portfolio<'a> {
     field: Vec<Contender<'a>>,
@@ -101,15 +105,31 @@ impl<'a> Portfolio<'a> {
         !self.has_weight && self.field.iter().all(|one| one.has_worked)
     }
 
-    /// Whether there is a sound estimate, or else the word of every estimator.
+    /// Whether there is a sound estimate that needs no second opinion, or else the word of every estimator.
     pub fn is_surveyed(&self) -> bool {
-        self.best()
-            .map_or(self.seems_empty(), |best| best.is_sound || self.field.iter().all(|one| one.has_worked))
+        match self.best() {
+            Some(best) if best.is_sound => self.second_opinion().is_none(),
+            Some(_) => self.field.iter().all(|one| one.has_worked),
+            None => self.seems_empty(),
+        }
+    }
+
+    /// Who is to work before a sound estimate is believed. Chains can all be caught where a heavy weight breaks a
+    /// constraint, and then agree on far too little mass. So any estimator that is cheap beside the work so far gets
+    /// a turn, and one that has seen more mass goes on until it settles or has done most of the work.
+    fn second_opinion(&self) -> Option<usize> {
+        let best = self.best().filter(|best| best.is_sound)?;
+        let ceiling = best.mass.log + 4.0 * best.mass_error();
+        self.field.iter().position(|one| match one.best() {
+            _ if !one.has_worked => one.estimator.forecast(ROUGH) <= self.spent,
+            Some(own) => !own.is_sound && own.mass.log > ceiling && one.spent < 0.75 * self.spent,
+            None => false,
+        })
     }
 
     /// Gives a turn to the estimator that is predicted to reach a precision soonest, or to one that is overdue.
     pub fn take_turn(&mut self, precision: f64, budget: &Budget) -> Result<()> {
-        let field = &mut self.field;
+        let (second_opinion, field) = (self.second_opinion(), &mut self.field);
         let needs: Vec<_> = field.iter().map(|one| one.remaining(precision)).collect();
         // With no sound estimate yet, the favourite is the last, which is the most robust.
         let favourite = (0..field.len()).rev().min_by(|&a, &b| needs[a].total_cmp(&needs[b]));
@@ -117,8 +137,8 @@ impl<'a> Portfolio<'a> {
             one if one.pool.is_none() => one.estimator.forecast(precision),
             one => needs[at].min(one.spent * PATIENCE[usize::from(Some(at) != favourite)]),
         };
-        let at =
-            (0..field.len()).min_by(|&a, &b| urgency(a).total_cmp(&urgency(b))).ok_or_else(no_support)?;
+        let most_urgent = (0..field.len()).min_by(|&a, &b| urgency(a).total_cmp(&urgency(b)));
+        let at = second_opinion.or(most_urgent).ok_or_else(no_support)?;
         let (is_last, one) = (field.len() == 1, &mut field[at]);
         let before = one.spent;
         let turn = one.take_turn(precision, budget);
@@ -155,7 +175,12 @@ impl<'a> Portfolio<'a> {
         let (mut estimate, mut is_disputed) = (ranking.next()?.0.clone(), false);
         // A replicate can miss mass, but is very unlikely to find mass that is not there.
         for (other, _) in ranking {
-            is_disputed |= other.mass.log > estimate.mass.log && estimate.reconcile(other);
+            let gap = other.mass.log - estimate.mass.log;
+            is_disputed |= gap > 0.0 && estimate.reconcile(other);
+            if gap > UNLIKELY_GAP + 3.0 * estimate.mass_error() {
+                estimate.allow_for(gap);
+                is_disputed = true;
+            }
         }
         Some((estimate, is_disputed))
     }

@@ -14,9 +14,13 @@ pub type Verdict = Result<(), String>;
 /// Over so many comparisons, an honest estimate is within this many of its standard errors.
 const STANDARD_ERRORS: f64 = 7.0;
 
+/// Or this much further, a tenth of the precision: an event that few draws hit is not in their spread.
+const RARE_EVENTS: f64 = PRECISION / 10.0;
+const PRECISION: f64 = 0.05;
+
 /// Within the promise of an exact answer, which is relative to `scale`, and within the error of an estimate.
 pub fn near(name: &str, found: f64, wanted: f64, scale: f64, std_error: Option<f64>) -> Verdict {
-    let allowed = 2e-9 * scale + STANDARD_ERRORS * std_error.unwrap_or(0.0);
+    let allowed = 2e-9 * scale + std_error.map_or(0.0, |error| STANDARD_ERRORS * error + RARE_EVENTS * scale);
     demand((found - wanted).abs() <= allowed, || format!("{name} is {found:e}, not {wanted:e} ± {allowed:e}"))
 }
 
@@ -103,7 +107,7 @@ impl Trial<'_> {
         let plain = Options {
             threads: Some(1),
             seed: self.seed,
-            precision: Some(0.05),
+            precision: Some(PRECISION),
             time_limit: Duration::from_secs(20),
             memory_limit: Some(Bytes(1e9)),
             ..Options::default()

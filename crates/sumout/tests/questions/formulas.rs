@@ -2,7 +2,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Random;
-use sumout::{Error, Marginal, Method, Node, Options, VarId};
+use sumout::{Error, Evidence, Format, Inference, Marginal, Method, Node, Options, VarId, parse_model};
 
 use crate::{Case, assert_close, declare, tables};
 
@@ -166,4 +166,25 @@ fn impossible_conditions_are_named() {
     assert_eq!(case.ask().partition().unwrap().value.sign, 0);
     let message = case.ask().marginals(&[]).unwrap_err().to_string();
     assert!(message.contains("impossible: `a`, `x > 0.7` cannot happen together"), "{message}");
+}
+
+/// The weight of 1e9 pulls every chain of the annealing to a state that the zeros forbid.
+#[test]
+fn chains_that_are_caught_outside_the_support_get_a_second_opinion() {
+    let text = "
+        MARKOV 7 2 2 2 2 2 2 2 21 1 0 1 1 1 2 1 3 1 4 1 5 1 6 2 2 0 2 2 1 2 3 0 2 3 2 2 4 1 2 4 3 2 5 0
+        2 5 1 2 5 2 2 5 3 2 6 0 2 6 1 2 6 2 2 6 4 2 1 0 2 1.32 1 2 1 2.08 2 0.23 2.56 2 0 1 2 0.65 3.08
+        2 1.08 1 4 2 1 1 2 4 3.06 1 0 2 4 2 1 0.5 2 4 3.82 1 0 2 4 1 1 1 2 4 4.09 1 0.5 2 4 2.83 1 1 2 4
+        1.07 1 0.5 2 4 1 1 0 2 4 1 1 1 2 4 2 1 1 2 4 4.45 1 0 2 4 4.35 1 0 2 4 1e9 1 1 2";
+    let model = parse_model(text, Format::Uai).unwrap();
+    let log_z = |options| {
+        let targets = Vec::from_iter(model.variables.ids());
+        Inference::new(&model, &Evidence::default(), &options).marginals(&targets).unwrap().value.mass
+    };
+    let wanted = log_z(tables()).log;
+    for seed in 2..5 {
+        let found =
+            log_z(Options { method: Some(Method::Sampling), precision: Some(0.05), seed, ..tables() });
+        assert!((found.log - wanted).abs() < 5.0 * found.std_error.unwrap(), "{found:?}, not {wanted}");
+    }
 }
