@@ -98,6 +98,18 @@ impl<T> Answer<T> {
         }
     }
 
+    /// Promises no more than an answer that went into this one, and carries its warnings.
+    pub fn inherit<U>(&mut self, part: &Answer<U>) {
+        if part.guarantee > self.guarantee {
+            (self.guarantee, self.method, self.diagnostics) = (part.guarantee, part.method, part.diagnostics);
+        }
+        for warning in &part.warnings {
+            if !self.warnings.contains(warning) {
+                self.warnings.push(warning.clone());
+            }
+        }
+    }
+
     /// The same answer, with its value converted.
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Answer<U> {
         let Self { value, method, guarantee, seconds, warnings, diagnostics, convergence } = self;

@@ -9,7 +9,7 @@ use crate::curve::Curve;
 use crate::data::{Columns, Histogram};
 use crate::network::leading_states;
 use crate::page::{Mark, Page};
-use crate::subject::{Subject, include};
+use crate::subject::Subject;
 use crate::svg::{BLUE, FAINT, Font, INK, PALE_BLUE, PALE_ORANGE, Path, Point, Svg};
 use crate::text;
 
@@ -132,7 +132,7 @@ fn draw_unknown(
         return Err(Error::Inexact(format!("the density of `{}` can only be estimated", first.name)));
     }
     let draws = subject.draws(&reals)?;
-    include(answer, &draws);
+    answer.inherit(&draws);
     let names: Vec<_> = panels.iter().map(|panel| &*panel.name).collect();
     let count = text::count(draws.value[0].len());
     answer.value.notes.push(format!("A histogram of {count} draws stands for {}.", names.join(", ")));

@@ -4,7 +4,7 @@ use sumout::{Answer, Error, Guarantee, Marginal, QUANTILE_LEVELS, Result, VarId}
 
 use crate::axis::{self, Axis};
 use crate::page::{Mark, Page};
-use crate::subject::{Subject, include};
+use crate::subject::Subject;
 use crate::svg::{BLUE, FAINT, Font, PALE_BLUE, Path};
 use crate::text;
 
@@ -66,7 +66,7 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
         rows.sort_by(|a, b| b.mean.total_cmp(&a.mean));
     }
     if let Some(map) = &map {
-        include(&mut answer, map);
+        answer.inherit(map);
         let gap = text::figure(map.value.gap());
         let unproven = format!("The MAP state is the best found, with an energy within {gap} of the least.");
         answer.value.notes.extend((map.guarantee != Guarantee::Exact).then_some(unproven));
@@ -91,7 +91,7 @@ fn estimate_unknown(subject: &Subject, rows: &mut [Row], answer: &mut Answer<Pag
         return Err(Error::Inexact(format!("the quantiles of `{name}` can only be estimated")));
     }
     let draws = subject.draws(&reals)?;
-    include(answer, &draws);
+    answer.inherit(&draws);
     for (row, mut values) in rows.into_iter().zip(draws.value) {
         values.sort_unstable_by(f64::total_cmp);
         row.quantiles = QUANTILE_LEVELS.map(|level| values[(level * values.len() as f64) as usize]);

@@ -180,15 +180,3 @@ impl<'a> Subject<'a> {
         self.given.iter().map(|condition| condition.label.clone()).chain(observations).collect()
     }
 }
-
-/// Makes an answer promise no more than another that is shown with it, and carry its warnings.
-pub fn include<T, U>(whole: &mut Answer<T>, part: &Answer<U>) {
-    if part.guarantee > whole.guarantee {
-        (whole.guarantee, whole.method, whole.diagnostics) = (part.guarantee, part.method, part.diagnostics);
-    }
-    for warning in &part.warnings {
-        if !whole.warnings.contains(warning) {
-            whole.warnings.push(warning.clone());
-        }
-    }
-}

@@ -42,5 +42,5 @@ pub use diagnostics::{MIXED, Mixing, poor_mixing, r_hat};
 pub use histogram::Histogram;
 pub use persistent::Persistent;
 pub use questions::{MARGINAL_PRECISION, PRECISION, Settings, explain, marginals, partition, sample};
-pub use refinement::{ROUGH, inherit, refine};
+pub use refinement::{ROUGH, refine};
 pub use tilting::{expect, summed_error};

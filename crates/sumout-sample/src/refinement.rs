@@ -27,15 +27,3 @@ pub fn refine<T>(
     }
     Ok(())
 }
-
-/// Makes an answer promise no more than one that went into it, and carry its warnings.
-pub fn inherit<T, U>(whole: &mut Answer<T>, part: &Answer<U>) {
-    if part.guarantee > whole.guarantee {
-        (whole.guarantee, whole.method, whole.diagnostics) = (part.guarantee, part.method, part.diagnostics);
-    }
-    for warning in &part.warnings {
-        if !whole.warnings.contains(warning) {
-            whole.warnings.push(warning.clone());
-        }
-    }
-}

@@ -11,7 +11,7 @@ use sumout_model::{
 };
 
 use crate::questions::{PRECISION, Settings, expect_on_draws, partition};
-use crate::refinement::{ROUGH, inherit, refine};
+use crate::refinement::{ROUGH, refine};
 use crate::switches::Case;
 
 /// An exponential may be steep if its exponent can pass this, and can vary by as much.
@@ -233,7 +233,7 @@ impl Tilting<'_> {
         for (result, query) in answer.value.iter_mut().zip(mild) {
             result.std_error.take_if(|_| self.model.expressions.as_number(query.expression).is_some());
         }
-        masses.iter().for_each(|mass| inherit(&mut answer, mass));
+        masses.iter().for_each(|mass| answer.inherit(mass));
         let (whole, mut steep) = (&masses[0].value, vec![0.0; mild.len()]);
         for (&(at, _), Answer { value: part, .. }) in tilts.iter().zip(&masses[1..]) {
             let (result, mean) =

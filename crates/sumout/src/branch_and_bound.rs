@@ -39,7 +39,7 @@ fn run(mut searches: Vec<Search<'_>>) -> Result<Answer<Assignment>> {
     for search in &mut searches {
         while search.best.is_none() {
             if search.open.is_empty() {
-                return Err(Error::NoAnswer("the model has zero mass under the evidence".to_owned()));
+                return Err(sumout_discrete::zero_mass());
             }
             search.step(&mut answer)?;
         }

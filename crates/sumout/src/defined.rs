@@ -8,7 +8,7 @@ use sumout_model::{
     Answer, Budget, Column, Distribution, Error, ExprId, Marginal, Marginals, Method, Node, Observation,
     Query, QueryResult, Rational, Result, Samples, VarId, to_f64,
 };
-use sumout_sample::{MARGINAL_PRECISION, ROUGH, inherit, refine, summed_error};
+use sumout_sample::{MARGINAL_PRECISION, ROUGH, refine, summed_error};
 
 use crate::planner::Stage;
 use crate::problem::Problem;
@@ -144,7 +144,7 @@ impl Problem<'_> {
                 refine(&mut moments, |results| summed_error(results), budget, finer)?;
             }
         }
-        inherit(&mut whole, &moments);
+        whole.inherit(&moments);
         let errors = moments.value.iter().step_by(2).filter_map(|shift| shift.std_error);
         whole.value.std_error = errors.chain(whole.value.std_error).reduce(f64::max);
         let marginal = |(centre, own): (&QueryResult, &[QueryResult])| Marginal::Real {

@@ -189,9 +189,7 @@ impl Solver<'_> {
         let total = has_free_reals(self.model, self.evidence)
             .then(|| sumout_cells::partition(self.model, self.evidence, &brief, &self.budget.share(0.1)));
         match total {
-            Some(Ok(total)) if total.value.sign == 0 => {
-                Err(Error::NoAnswer("the model has zero mass under the evidence".to_owned()))
-            }
+            Some(Ok(total)) if total.value.sign == 0 => Err(sumout_discrete::zero_mass()),
             _ => Ok(()),
         }
     }

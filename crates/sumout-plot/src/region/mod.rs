@@ -14,7 +14,7 @@ use self::contours::Mesh;
 use self::slices::Slice;
 use crate::axis::{self, Axis};
 use crate::page::{Mark, Page};
-use crate::subject::{Subject, include};
+use crate::subject::Subject;
 use crate::svg::{Font, INK, LINE, PALE_BLUE, PALE_ORANGE, Path, Point, Px, Svg, simplified};
 use crate::text;
 
@@ -49,7 +49,7 @@ pub fn draw(subject: &Subject, named: &[VarId]) -> Result<Answer<Page>> {
         None => {
             let draws = subject.draws(&[x, y])?;
             answer.guarantee = Guarantee::Exact;
-            include(&mut answer, &draws);
+            answer.inherit(&draws);
             let count = text::count(draws.value[0].len());
             answer.value.notes.push(format!("Smoothed from {count} draws. The support may reach further."));
             draws::slices(subject, [x, y], &draws.value)?
