@@ -3,7 +3,8 @@
 //! A term is split into summands. Those on one variable or one edge share two passes. Any other is multiplied
 //! into the model and integrated afresh, as is one that may have its mass outside the windows of a fit.
 
-use sumout_compile::{Factorisation, GateId};
+use rustc_hash::FxHashMap;
+use sumout_compile::{Factorisation, Gate, GateId};
 use sumout_model::{
     Answer, Budget, Error, Evidence, Mass, Model, Query, QueryResult, Rational, Result, SIGNED, to_f64,
 };
@@ -43,9 +44,12 @@ pub fn moments(
     let (mut density, terms) = Factorisation::new(model, evidence, &expressions, budget)?;
     terms.iter().try_for_each(|&term| density.circuit.check_comparisons(term, &model.variables))?;
     let summands = density.summands(&terms);
+    let squares =
+        summands.iter().flatten().filter_map(|&own| Some((own, square(&mut density, own)?))).collect();
     let structure = Structure::new(&density, budget)?;
     let labels = queries.iter().map(|query| query.label.clone()).collect();
-    let questions = Expectations::new(&density, &structure, labels, summands, budget);
+    let questions =
+        Expectations { squares, ..Expectations::new(&density, &structure, labels, terms, summands, budget) };
     attempt.planned();
     let no_mass = || zero_mass(model, evidence);
     let answer = attempt.solve(
@@ -55,6 +59,15 @@ pub fn moments(
         |on_peaks| questions.fitted(on_peaks)?.ok_or_else(no_mass),
     )?;
     finish_expectations(model, queries, answer, || sign::finds_negative(&structure, budget))
+}
+
+/// The square of a polynomial that may be far smaller than its monomials.
+fn square(density: &mut Factorisation<'_>, term: GateId) -> Option<GateId> {
+    let circuit = &density.circuit;
+    let may_cancel = !circuit.is_plainly_non_negative(term)
+        && circuit.transcendental_part(term).is_none()
+        && (circuit.degree(term) > 1 || density.by_kind(&circuit.scope(term)).0.len() > 1);
+    may_cancel.then(|| density.circuit.add(Gate::Power(term, 2)))
 }
 
 /// Warns if a weight is negative, and otherwise keeps rounding from taking a probability outside [0, 1].
@@ -90,8 +103,11 @@ pub(crate) struct Expectations<'a> {
     density: &'a Factorisation<'a>,
     structure: &'a Structure<'a>,
     labels: Vec<String>,
+    terms: Vec<GateId>,
     /// The summands of all terms, each with the index of its term and its site if it has one.
     summands: Vec<(usize, GateId, Option<Site>)>,
+    /// Of some of the summands.
+    squares: FxHashMap<GateId, GateId>,
     budget: &'a Budget,
 }
 
@@ -100,6 +116,7 @@ impl<'a> Expectations<'a> {
         density: &'a Factorisation<'a>,
         structure: &'a Structure<'a>,
         labels: Vec<String>,
+        terms: Vec<GateId>,
         summands: Vec<Vec<GateId>>,
         budget: &'a Budget,
     ) -> Self {
@@ -111,7 +128,7 @@ impl<'a> Expectations<'a> {
         let summands = numbered
             .map(|(index, term)| (index, term, placement.site(&density.circuit.scope(term))))
             .collect();
-        Self { density, structure, labels, summands, budget }
+        Self { density, structure, labels, terms, summands, squares: FxHashMap::default(), budget }
     }
 
     /// `None` if the mass is zero.
@@ -170,20 +187,61 @@ impl<'a> Expectations<'a> {
             };
             sums[index].add(found);
         }
-        let discrepancy = sums.iter().filter_map(Sum::discrepancy).reduce(f64::max);
+        let mildness = self.mildness(&sums, &mut runs)?;
+        let discrepancy = |((sum, &term), mildness): ((&Sum, &GateId), f64)| {
+            sum.discrepancy(mildness * self.weight_of_size(term, sum, &runs))
+        };
+        let discrepancy = sums.iter().zip(&self.terms).zip(mildness).filter_map(discrepancy).reduce(f64::max);
         let result = |(label, sum): (&String, &Sum)| {
             let [value, other] = sum.total.0.map(|run| run.over(Scaled::ONE));
+            let rounding =
+                Scaled::new(sum.total.0[0].log, f64::EPSILON * sum.total.0[0].size).over(Scaled::ONE);
             QueryResult {
                 query: label.clone(),
                 value,
                 rational: None,
-                std_error: discrepancy.map(|_| (value - other).abs().max(1e-10 * value.abs())),
+                std_error: discrepancy.map(|_| (value - other).abs().max(1e-10 * value.abs()).max(rounding)),
             }
         };
         Ok(Some(Fitting {
             value: (mass.mass(), self.labels.iter().zip(&sums).map(result).collect()),
             discrepancy,
         }))
+    }
+
+    /// The error of an expectation is relative to the mean magnitude of its term. That is at least its value, and is
+    /// taken to be at least this share of its size: of what it would be if nothing had cancelled.
+    ///
+    /// A term that is never negative is its own magnitude. Summands may be far larger than their sum, and the more so
+    /// the further their reals are from zero, as when `(x - y)^3` is multiplied out.
+    fn weight_of_size(&self, term: GateId, sum: &Sum, runs: &Runs<'_>) -> f64 {
+        let circuit = &self.density.circuit;
+        if circuit.is_plainly_non_negative(term) {
+            return 0.0;
+        }
+        if sum.count < 2 {
+            return 1.0;
+        }
+        let (reals, _) = self.density.by_kind(&circuit.scope(term));
+        let remoteness = reals.iter().map(|&real| runs.remoteness(real)).fold(1.0, f64::max);
+        remoteness.powf(-f64::from(circuit.degree(term))).min(0.04) / 4.0
+    }
+
+    /// For each term, the least ratio of a summand's root mean square to its size, which is small along a narrow link.
+    /// It takes two more passes, so it is 1 for a term that is exact whatever its magnitude.
+    fn mildness(&self, sums: &[Sum], runs: &mut Runs<'_>) -> Result<Vec<f64>> {
+        let doubtful = self.summands.iter().filter(|summand| sums[summand.0].discrepancy(0.0).is_some());
+        let (indices, placed): (Vec<_>, Vec<_>) = doubtful
+            .filter_map(|&(index, term, site)| Some((index, Some((site?, *self.squares.get(&term)?)))))
+            .unzip();
+        let mut ratios = vec![1f64; sums.len()];
+        if !placed.is_empty() {
+            for (index, square) in indices.into_iter().zip(runs.expectations(&placed)?.1) {
+                let ratio = square.map_or(1.0, |Checked([own, _])| (own.value / own.size).abs().sqrt());
+                ratios[index] = ratios[index].min(ratio);
+            }
+        }
+        Ok(ratios)
     }
 
     /// Integrates the density times a term.
@@ -223,10 +281,11 @@ impl Sum {
         }
     }
 
-    /// The error is relative to the mean magnitude of the term. That of a sum may be far less than the
-    /// magnitudes of its summands, so those count for little.
-    fn discrepancy(&self) -> Option<f64> {
-        Some(self.total.spread(if self.count == 1 { 1.0 } else { 1e-2 }))
-            .filter(|&spread| self.count > 0 && spread > AGREEMENT)
+    /// The relative error, unless it is within the promise. It is relative to the value, or to a share of its size if
+    /// that is more, and is at least what cancellation leaves.
+    fn discrepancy(&self, share: f64) -> Option<f64> {
+        let Scaled { value, size, .. } = self.total.0[0];
+        let rounding = f64::EPSILON * size / value.abs().max(share * size);
+        Some(self.total.spread(share).max(rounding)).filter(|&error| self.count > 0 && error > AGREEMENT)
     }
 }

@@ -61,6 +61,7 @@ pub fn marginals(
         &density,
         &structure,
         vec!["a marginal".to_owned(); indicators.len()],
+        indicators.concat(),
         indicators,
         budget,
     );

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use sumout_map::integer_program::Dialect;
 use sumout_model::{
-    Answer, Assignment, Budget, Error, Evidence, Explanation, Marginals, Mass, Method, Model, Query,
+    Answer, Assignment, Budget, Error, Evidence, Explanation, Marginals, Mass, Method, Model, Node, Query,
     QueryResult, Result, Samples, Seconds, Sort, VarId,
 };
 
@@ -226,6 +226,7 @@ impl<'a> Inference<'a> {
     ) -> Result<Answer<T>> {
         self.check_evidence()?;
         self.check_queries(self.given, Some(Sort::Formula))?;
+        self.check_leaves()?;
         let planner = Planner::new(self.model, question, self.options)?;
         let (started, budget) = (Instant::now(), &self.options.budget());
         self.options.admit(self.options.install(|| work(Context { question, planner, started, budget }))?)
@@ -278,6 +279,26 @@ impl<'a> Inference<'a> {
                 return Err(Error::invalid(format!("`{label}` is not an expression of this model")));
             }
             sort.map_or(Ok(()), |sort| self.model.expressions.expect(*expression, sort))
+        })
+    }
+
+    /// The store of expressions does not know the variables, so one that was built in code may misuse them.
+    fn check_leaves(&self) -> Result<()> {
+        let Model { variables, expressions, .. } = self.model;
+        expressions.ids().try_for_each(|id| {
+            let (variable, state) = match expressions.node(id) {
+                Node::Is(variable, state) => (variable, Some(state)),
+                Node::Real(variable) => (variable, None),
+                _ => return Ok(()),
+            };
+            variables.check(variable)?;
+            let fault = match (state, variables.states(variable)) {
+                (Some(state), Some(count)) if state >= count => format!("has no state {state}"),
+                (Some(_), None) => "is a real, but is used as if it had states".to_owned(),
+                (None, Some(_)) => "is discrete, but is used as a real".to_owned(),
+                _ => return Ok(()),
+            };
+            Err(Error::invalid(format!("the variable `{}` {fault}", variables.name(variable))))
         })
     }
 

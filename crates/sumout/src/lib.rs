@@ -34,6 +34,35 @@
 //! assert!((answer.value[0].value - 0.75).abs() < 1e-12);
 //! # Ok::<(), sumout::Error>(())
 //! ```
+//!
+//! A model can also be built in code. Formulas and terms come from text, or from [`building::apply`].
+//!
+//! ```
+//! use sumout::{Domain, Evidence, Inference, Model, Options, building, parse_formula};
+//!
+//! let mut model = Model::default();
+//! let x = model.variables.add("x", Domain::real(Some(0.into()), Some(2.into())))?;
+//! let operands = [model.expressions.real(x), model.expressions.number(2)];
+//! let square = building::apply(&mut model, "^", &operands)?;
+//! let support = parse_formula(&mut model, "x < 1")?;
+//! model.add_weight(square)?;
+//! model.require(support)?;
+//!
+//! let z = Inference::new(&model, &Evidence::default(), &Options::default()).partition()?.value;
+//! assert_eq!(z.rational.unwrap().to_string(), "1/3");
+//! # Ok::<(), sumout::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | read and write files | [`read_model`], [`read_evidence`], [`write_model`] |
+//! | score the rows of a table | [`Inference::predictor`], with [`DataFile`] |
+//! | fit parameters or tables | [`Learner`] |
+//! | run a PSL project | [`psl::run`] |
+//! | set limits, threads and the seed, or interrupt | [`Options`] |
+//!
+//! This crate exports all that a caller needs. Where an example imports from `sumout_formats` or `sumout_model`, import
+//! the same names from `sumout`.
 
 mod approximation;
 mod branch_and_bound;

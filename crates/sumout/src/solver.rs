@@ -6,8 +6,8 @@ use sumout_discrete::{belief_propagation, mini_buckets};
 use sumout_hybrid::{Arithmetic, Moments};
 use sumout_map::integer_program::Dialect;
 use sumout_model::{
-    Answer, Assignment, Budget, Error, Evidence, Explanation, Marginals, Mass, Method, Model, Query,
-    QueryResult, Result, Samples, Seconds, VarId,
+    Answer, Assignment, Budget, Error, Evidence, Explanation, Guarantee, Marginals, Mass, Method, Model,
+    Query, QueryResult, Result, Samples, Seconds, VarId,
 };
 
 use crate::expectation;
@@ -154,7 +154,14 @@ impl Solver<'_> {
             }
             Engine::Gaussian => gaussian::moments(self.model, self.evidence, queries, budget),
             Engine::Messages(arithmetic) => {
-                sumout_hybrid::moments(self.model, self.evidence, queries, arithmetic, budget)
+                let fitted = sumout_hybrid::moments(self.model, self.evidence, queries, arithmetic, budget)?;
+                if fitted.guarantee == Guarantee::Exact || self.planner.forced().is_some() {
+                    return Ok(fitted);
+                }
+                // Where summands cancel in a fit, cells may keep the term whole.
+                let brief = sumout_cells::Settings { forests: false, allowance: 0.5, ..Default::default() };
+                Ok(sumout_cells::moments(self.model, self.evidence, queries, &brief, budget)
+                    .unwrap_or(fitted))
             }
             Engine::Cells(settings) => {
                 sumout_cells::moments(self.model, self.evidence, queries, &settings, budget)

@@ -69,6 +69,11 @@ impl Patch {
                 height,
                 terms,
             };
+            if patch.terms.iter().any(|term| term.of_x.slope.is_nan() || term.of_y.slope.is_nan()) {
+                return Err(Error::NoAnswer(
+                    "an exponent has a coefficient too small for a double, on an unbounded real; rescale that real".to_owned(),
+                ));
+            }
             if !patch.is_finite() {
                 return Err(Error::Unsupported(
                     "a constraint or a weight has a coefficient beyond 1e300".to_owned(),

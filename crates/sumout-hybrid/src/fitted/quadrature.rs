@@ -16,6 +16,11 @@ const NEGLIGIBLE: f64 = -35.0;
 /// exact to twice the degree, so its error is then about the square of that share.
 const CONVERGING: f64 = 1e-3;
 
+/// Rounding leaves a value of this share of its size smooth enough for a panel to be done.
+const ABOVE_NOISE: f64 = 1e-6;
+/// Sizes have kinks, so they count only where their last coefficients are over this share of their peak.
+const UNRESOLVED: f64 = 2e-2;
+
 /// Only noise could need more splits than this, and then the runs disagree.
 const MAX_SPLITS: usize = 4000;
 
@@ -94,8 +99,18 @@ impl Rule {
         let half = (to - from) / 2.0;
         let [value, total] = [&values, &sizes].map(|lanes| half * lanes::dot(lanes, &self.gauss_weights));
         let mass = Scaled { log: top, value, size: total };
-        let roughness = self.gauss_tail.iter().map(|tail| lanes::dot(&values, tail).abs()).sum::<f64>()
-            / lanes::max(&sizes);
+        let tail_of =
+            |lanes: &Lanes| self.gauss_tail.iter().map(|tail| lanes::dot(lanes, tail).abs()).sum::<f64>();
+        let mut roughness = tail_of(&values) / lanes::max(&sizes);
+        if values != sizes {
+            // Values that have cancelled are resolved down to their noise. A factor that vanishes at a narrow peak can
+            // still make them look smooth, and then the sizes show the peak.
+            let peak = lanes::max(&sizes);
+            roughness = tail_of(&values) / lanes::max(&values.map(f64::abs)).max(ABOVE_NOISE * peak);
+            if tail_of(&sizes) > UNRESOLVED * peak {
+                roughness = roughness.max(tail_of(&sizes) / peak);
+            }
+        }
         // Roughness that halving does not reduce is rounding noise, and so is all that a tiny span can show.
         let is_noise = (roughness < 1e-5 && roughness > parent / 2.0)
             || half <= 64.0 * f64::EPSILON * from.abs().max(to.abs())

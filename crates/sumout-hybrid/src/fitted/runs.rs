@@ -107,6 +107,15 @@ impl<'a> Runs<'a> {
         self.survey.is_truncated()
     }
 
+    /// About how many standard deviations a real is from zero.
+    pub fn remoteness(&self, real: VarId) -> f64 {
+        let frame = self.survey.frame(real, 0);
+        let ((from, to), (origin, _)) = (frame.window, frame.rounded());
+        // A window that cuts off tails is some two dozen deviations wide.
+        let deviation = (to - from) / if self.is_truncated() { 24.0 } else { 2.0 };
+        (origin + from.midpoint(to)).abs() / deviation
+    }
+
     pub fn integral(&mut self) -> Result<Checked> {
         Ok(self.both(1.0, |_, integrator, _| Ok((integrator.integral()?.scale, ())))?.0)
     }

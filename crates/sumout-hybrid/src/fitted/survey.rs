@@ -190,10 +190,15 @@ impl Survey {
         (needed > depth).then_some(Focus { least_depth, ..self.focus })
     }
 
-    /// The frames of a run. Its unit differs from that of the other, so that every number rounds differently.
+    /// The frames of a run.
     pub fn frames(&self, run: usize) -> Vec<Frame> {
+        (0..self.windows.len() as u32).map(|variable| self.frame(VarId(variable), run)).collect()
+    }
+
+    /// The unit of a run differs from that of the other, so that every number rounds differently.
+    pub fn frame(&self, variable: VarId, run: usize) -> Frame {
         let unit = if run == 0 { Rational::ONE } else { Rational::from_parts(7.into(), 8u8.into()) };
-        self.windows.iter().map(|windows| Frame::around(&windows[run], unit.clone())).collect()
+        Frame::around(&self.windows[variable.index()][run], unit)
     }
 }
 

@@ -129,7 +129,12 @@ impl Univariate {
             factors: Vec::new(),
             bends: Vec::new(),
         };
-        if !square.is_zero() {
+        // A decay that rounds to nothing would pass for divergence. The patch refuses what is not a number.
+        if (window.1 - window.0).is_infinite()
+            && [square, linear].iter().any(|by| !by.is_zero() && to_f64(by) == 0.0)
+        {
+            own.slope = f64::NAN;
+        } else if !square.is_zero() {
             let vertex = linear / (square * Rational::from(-2));
             if is_near(to_f64(&vertex), to_f64(&vertex), window) {
                 *constant -= square * vertex.sqr();

@@ -30,6 +30,8 @@ pub struct Subject {
     pub answers: Vec<Function>,
     /// The factors and the queries are smooth between these.
     pub planes: Vec<Affine>,
+    /// Whether a weight has multiplicands of either sign. sumout may take it for signed although they are negative together.
+    pub has_signed_factors: bool,
     /// The nodes of the Gauss rule.
     pub nodes: usize,
 }

@@ -120,6 +120,7 @@ pub fn draw(random: &mut Random) -> Subject {
     subject.factors.insert(0, support.value);
     for _ in 0..words.random.random_range(0..=2) {
         let (mut factor, nodes) = weight(&mut words, is_bounded);
+        subject.has_signed_factors |= factor.text.contains(") * (");
         lines.push(format!("weight {}", factor.text));
         if words.random.random_bool(0.6) {
             let condition = words.formula(0);

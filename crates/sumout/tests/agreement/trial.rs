@@ -31,7 +31,7 @@ pub fn demand(holds: bool, otherwise: impl FnOnce() -> String) -> Verdict {
 #[derive(Default)]
 struct Count {
     answers: u64,
-    /// It applied, but had no answer within the limits.
+    /// It applied, but had no answer.
     given_up: u64,
     seconds: f64,
 }
@@ -129,6 +129,13 @@ impl Trial<'_> {
                 Err(Error::NoAnswer(_)) if question.is_impossible => Ok(()),
                 Err(Error::Unsupported(_) | Error::Inexact(_)) if options.method.is_some() => continue,
                 Err(error) if error.is_out_of_budget() && options.method.is_some() => {
+                    count.given_up += 1;
+                    continue;
+                }
+                Err(error)
+                    if self.subject.has_signed_factors
+                        && error.to_string().contains("negative in places") =>
+                {
                     count.given_up += 1;
                     continue;
                 }

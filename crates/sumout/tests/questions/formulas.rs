@@ -188,3 +188,18 @@ fn chains_that_are_caught_outside_the_support_get_a_second_opinion() {
         assert!((found.log - wanted).abs() < 5.0 * found.std_error.unwrap(), "{found:?}, not {wanted}");
     }
 }
+
+#[test]
+fn expressions_that_misuse_a_variable_are_refused() {
+    let misuses = [
+        (Node::Real(VarId(0)), "`a` is discrete"),
+        (Node::Is(VarId(0), 2), "`a` has no state 2"),
+        (Node::Is(VarId(1), 0), "`x` is a real"),
+        (Node::Real(VarId(2)), "no variable 2"),
+    ];
+    for (node, wanted) in misuses {
+        let mut case = Case::new("bool a\nreal x in [0, 1]");
+        case.model.expressions.add(node).unwrap();
+        assert!(case.ask().partition().unwrap_err().to_string().contains(wanted), "{wanted}");
+    }
+}

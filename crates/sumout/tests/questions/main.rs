@@ -1,5 +1,6 @@
 //! The public API on models in the model language, against enumeration and closed forms.
 
+mod cancellation;
 mod cycles;
 mod equalities;
 mod formulas;
