@@ -4,7 +4,8 @@
 //! estimators make independent, unbiased replicates of Z and of the sums that a question needs: `grid`,
 //! `importance` and `annealing`. A `pool` turns replicates into means and standard errors, and `portfolio`
 //! decides which estimator runs next. `stratification` splits a model into `strata` by the states of its
-//! `switches`, and `probes` the states of those that are left. `tilting` takes the terms whose mass no draw would see.
+//! `switches`, and `probes` the states of those that are left. `tilting` takes the terms whose mass no draw would see,
+//! and `ridges` tells where the draws have covered too little.
 //!
 //! Draws come from `rejection`, which is exact, or else from a `mixture` of `chains` of the sampler in `gibbs`.
 
@@ -31,6 +32,7 @@ mod questions;
 mod refinement;
 mod rejection;
 mod rewriting;
+mod ridges;
 mod strata;
 mod stratification;
 mod switches;

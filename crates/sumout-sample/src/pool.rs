@@ -258,6 +258,10 @@ impl Pool {
             });
         }
         let mut watched = asked.split_off(asked.len() - question.watched);
+        let spreads = watched.split_off(watched.len() - question.ridges.len());
+        let gaps =
+            question.ridges.iter().zip(spreads).filter_map(|(ridge, own)| ridge.missed_by(own.variance?));
+        let gap = gaps.reduce(|sum, gap| sum + gap);
         watched.extend((0..question.joints.len()).map(|joint| shares(layout.joint_states(joint))));
         let diagnostics = Diagnostics {
             estimator: kind.name,
@@ -266,15 +270,12 @@ impl Pool {
             r_hat: mixing.map(|mixing| mixing.r_hat),
         };
         let (is_mass_asked, is_signed) = (question.is_part || question.is_only_mass(), self.is_signed);
-        Some(Estimate {
-            mass,
-            asked,
-            watched,
-            is_mass_asked,
-            is_sound,
-            is_mass_sound,
-            is_signed,
-            diagnostics,
-        })
+        let mut estimate =
+            Estimate { mass, asked, watched, is_mass_asked, is_sound, is_mass_sound, is_signed, diagnostics };
+        if let Some(gap) = gap {
+            estimate.unsettle();
+            estimate.allow_for(gap);
+        }
+        Some(estimate)
     }
 }

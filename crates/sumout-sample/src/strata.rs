@@ -8,6 +8,7 @@ use sumout_model::{Budget, Method, Result, VarId};
 use crate::estimate::{Estimate, Quantity, Sum};
 use crate::estimator::Random;
 use crate::portfolio::{Portfolio, estimators};
+use crate::ridges;
 use crate::switches::{Case, Joint};
 use crate::tally::Question;
 
@@ -63,10 +64,12 @@ impl<'a> Strata<'a> {
             let density = &case.density;
             let targets = request.targets.iter().filter(|&&target| density.is_free(target));
             let joints = if watched.is_empty() { Vec::new() } else { case.joints() };
+            let ridges = ridges::find(density, budget)?;
             let question = Question {
                 terms: density.terms.iter().copied().zip(request.is_formula.iter().copied()).collect(),
-                targets: targets.chain(watched).copied().collect(),
-                watched: watched.len(),
+                targets: targets.chain(watched).copied().chain(ridges.iter().map(|one| one.real)).collect(),
+                watched: watched.len() + ridges.len(),
+                ridges,
                 joints: joints.clone(),
                 is_part: cases.len() > 1,
             };

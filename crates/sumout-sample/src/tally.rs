@@ -7,6 +7,7 @@ use sumout_model::VarId;
 
 use crate::density::Density;
 use crate::proposal::Proposal;
+use crate::ridges::Ridge;
 use crate::switches::Joint;
 
 /// What is to be estimated, apart from Z.
@@ -18,6 +19,8 @@ pub(crate) struct Question {
     pub targets: Vec<VarId>,
     /// How many of those, at the end, are only watched, and need no precision.
     pub watched: usize,
+    /// The very last targets are the reals of these.
+    pub ridges: Vec<Ridge>,
     /// Sets of switches whose joint states are watched.
     pub joints: Vec<Joint>,
     /// Whether the answer will be weighed against those of other strata, so that Z is needed too.

@@ -15,8 +15,12 @@ use sumout_model::{Budget, Error, Result};
 use super::quadratic::{Form, Quadratic, Slopes, dot};
 use super::wide::Wide;
 
-/// The relative error of a term of the exponent, with room for some hundreds of roundings.
-const ROUNDING: f64 = 1e-29;
+/// The relative error of a term of the exponent, from the products and the quotient that make it.
+const ROUNDING: f64 = 8e-31;
+/// What each term may add to that, as it is added to an entry twice, and the most that are allowed for. The errors of
+/// a longer sum mostly cancel.
+const ADDITION: f64 = 8e-32;
+const MOST_ADDENDS: usize = 115;
 /// The most that rounding may change the exponent by.
 const TOLERANCE: f64 = 1e-10;
 /// The memory of one entry of the precision, with its share of the factor.
@@ -169,7 +173,8 @@ impl Cholesky {
             .steps
             .iter()
             .map(|own| (reach[own.real] + own.mean.size(&reach)).powi(2) / own.variance.high);
-        ROUNDING * written.chain(made).sum::<f64>()
+        let addends = (quadratic.products.len() + self.steps.len()).min(MOST_ADDENDS);
+        (ROUNDING + ADDITION * addends as f64) * written.chain(made).sum::<f64>()
     }
 
     pub fn covariance(&self, left: &Slopes, right: &Slopes) -> Wide {

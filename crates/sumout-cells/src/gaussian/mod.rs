@@ -6,6 +6,7 @@
 //! Each question fails with [`Error::Unsupported`] if the model is of another kind, or too close to improper.
 
 mod cholesky;
+mod growth;
 mod normal;
 mod quadratic;
 mod wide;
@@ -21,11 +22,12 @@ use sumout_compile::{Factorisation, Gate, GateId, Linear, Part};
 use sumout_hybrid::{Moments, finish_expectations, fixed_column, fixed_marginal};
 use sumout_model::{
     Answer, Budget, Bytes, Column, Distribution, Error, Evidence, Explanation, ExprId, Interval, Marginal,
-    Marginals, Mass, Method, Model, Node, Observation, QUANTILE_LEVELS, Query, QueryResult, Rational, Result,
-    Samples, Seconds, VarId, to_f64,
+    Marginals, Mass, Method, Model, Node, Observation, QUANTILE_LEVELS, Query, QueryResult, Result, Samples,
+    Seconds, VarId, to_f64,
 };
 
 use self::cholesky::Cholesky;
+use self::growth::Growth;
 use self::normal::Normal;
 use self::quadratic::{Form, Quadratic, dot};
 use self::wide::Wide;
@@ -33,8 +35,11 @@ use crate::Settings;
 
 /// A bound so many deviations from the mean cuts off under 1e-32 of the mass.
 const CLEAR: f64 = 12.0;
-/// At so many it cuts off less than the least double, which the probability of a rare event may need.
-const REMOTE: f64 = 40.0;
+/// The share of the mean of a query that dropped bounds may change, and the log of a change that no double shows.
+const NEGLIGIBLE: f64 = 1e-11;
+const LOG_UNSEEN: f64 = -746.0;
+/// The highest degree of a term whose mass beyond such a bound lies close to it.
+const MAX_DEGREE: f64 = 100.0;
 /// The most reals of a query that is not a quadratic, and the predicted seconds that it may take.
 const MAX_QUERY_REALS: usize = 32;
 const QUERY_WORK: f64 = 5.0;
@@ -44,8 +49,6 @@ const BATCH: usize = 1 << 20;
 struct Gaussian<'a> {
     density: Factorisation<'a>,
     factor: Cholesky,
-    /// The fewest deviations between a mean and a bound.
-    clearance: f64,
     started: Instant,
     plan: f64,
 }
@@ -88,22 +91,38 @@ impl<'a> Gaussian<'a> {
         let factor = Cholesky::new(&exponent, &reals, variables.len(), budget)?.ok_or_else(|| {
             inapplicable("the exponent does not fall in every direction, or too many digits cancel")
         })?;
-        let mut gaussian = Self { density, factor, clearance: f64::INFINITY, started, plan };
-        let gaps = gaussian.density.free_variables().map(|real| {
-            let Normal { mean, deviation, range } = gaussian.normal(real);
-            (mean - range[0]).min(range[1] - mean) / deviation
-        });
-        gaussian.clearance = gaps.fold(f64::INFINITY, f64::min);
-        gaussian.require_clearance(CLEAR).map(|()| (gaussian, terms))
+        let gaussian = Self { density, factor, started, plan };
+        if gaussian.clearance(gaussian.density.free_variables()) < CLEAR {
+            return Err(inapplicable(&format!("a bound is within {CLEAR} standard deviations of its mean")));
+        }
+        Ok((gaussian, terms))
     }
 
-    fn require_clearance(&self, deviations: f64) -> Result<()> {
-        if self.clearance < deviations {
-            return Err(inapplicable(&format!(
-                "a bound is within {deviations} standard deviations of its mean"
-            )));
+    /// The fewest deviations between the mean of one of some reals and a bound of it.
+    fn clearance(&self, reals: impl Iterator<Item = VarId>) -> f64 {
+        let gaps = reals.map(|real| {
+            let Normal { mean, deviation, range } = self.normal(real);
+            (mean - range[0]).min(range[1] - mean) / deviation
+        });
+        gaps.fold(f64::INFINITY, f64::min)
+    }
+
+    /// The log of the most that the mean of a term can get from beyond the bounds of some reals.
+    fn log_beyond(&self, term: GateId, reals: impl Iterator<Item = VarId>) -> f64 {
+        let (circuit, clearance) = (&self.density.circuit, self.clearance(reals));
+        if clearance == f64::INFINITY {
+            return f64::NEG_INFINITY;
         }
-        Ok(())
+        let reach = |real: VarId| {
+            let Normal { mean, deviation, .. } = self.normal(real);
+            mean.abs() + deviation
+        };
+        // A term that grows quickly can move the mass up to any bound.
+        let growth = Growth::of(circuit, term, reach).filter(|growth| growth.degree <= MAX_DEGREE);
+        let tails = (4 * self.factor.steps.len()) as f64;
+        growth.map_or(f64::INFINITY, |Growth { log_size, degree }| {
+            log_size + degree * clearance.ln() + tails.ln() - clearance * clearance / 2.0
+        })
     }
 
     fn normal(&self, real: VarId) -> Normal {
@@ -148,18 +167,29 @@ impl<'a> Gaussian<'a> {
                 "`{label}` is no quadratic, and has over {MAX_QUERY_REALS} reals"
             )));
         }
-        // A term that grows quickly can move the mass up to any bound.
-        let is_mild = circuit.transcendental_part(term).is_none() && circuit.degree(term) <= 100;
-        self.require_clearance(if is_mild { REMOTE } else { f64::INFINITY })?;
+        // Bounds make the search harder, so those of the term's own reals are kept only if they could show.
+        let keeps_bounds = self.log_beyond(term, scope.iter().copied()) > LOG_UNSEEN;
+        let dropped = self.density.free_variables().filter(|real| !(keeps_bounds && scope.contains(real)));
+        let log_doubt = self.log_beyond(term, dropped);
+        let bounded = || inapplicable(&format!("the bounds of other reals may matter to `{label}`"));
+        if log_doubt == f64::INFINITY {
+            return Err(bounded());
+        }
+        let bounds =
+            |real| if keeps_bounds { self.density.bounds(real).clone() } else { Interval::default() };
+        let listed: Vec<_> = scope.iter().map(|&real| (real, bounds(real))).collect();
         let mut terms: Vec<_> = self.innovations(&scope).iter().map(|own| self.bell(own)).collect();
         terms.push(term);
-        let listed = scope.iter().map(|&real| (real, Interval::default()));
         let mut model = Part::new(&mut self.density.circuit, self.density.variables, listed, &terms)?.model;
         let query = model.weights.pop().map(|expression| Query { label: label.to_owned(), expression });
         let settings = Settings { allowance: QUERY_WORK, ..Settings::default() };
-        Ok(crate::expect(&model, &Evidence::default(), query.as_slice(), &settings, &budget.quiet())?.value
-            [0]
-        .value)
+        match crate::expect(&model, &Evidence::default(), query.as_slice(), &settings, &budget.quiet()) {
+            Ok(found) if log_doubt <= (NEGLIGIBLE * found.value[0].value.abs()).ln().max(LOG_UNSEEN) => {
+                Ok(found.value[0].value)
+            }
+            Err(error) if log_doubt <= LOG_UNSEEN || error.is_out_of_budget() => Err(error),
+            _ => Err(bounded()),
+        }
     }
 
     /// Independent forms of mean zero, each with its variance: every real less what those before it predict.
@@ -184,7 +214,7 @@ impl<'a> Gaussian<'a> {
         let circuit = &mut self.density.circuit;
         let slopes = form.slopes.iter().map(|&(real, by)| (VarId(real as u32), by.rational()));
         let form = circuit.add(Gate::Linear(Box::new(Linear::new(form.constant.rational(), slopes))));
-        let curvature = Rational::try_from(-0.5 / variance.high).unwrap_or_default();
+        let curvature = (Wide::new(-0.5) / *variance).rational();
         let factors = [circuit.add(Gate::Power(form, 2)), circuit.number(curvature)];
         let exponent = circuit.add(Gate::Product(factors.into_iter().collect()));
         circuit.add(Gate::Exp(exponent))

@@ -71,7 +71,15 @@ pub(super) fn moments(
         let centre = centre(&polytope, origin, bell.as_ref().map(|bell| &bell.mode[..]));
         let (mut integrand, log) = Integrand::new(exponent, origin, &centre, basis);
         let triangulation = Triangulation::new(&polytope, &space.geometry.store, &space.meter)?;
-        integrand.integrate(simplices(&polytope, &triangulation, &centre, &space.meter)?, &space.meter)?;
+        let simplices = simplices(&polytope, &triangulation, &centre, &space.meter)?;
+        // A curvature that underflows still counts where it meets the square of a vast distance.
+        let is_lost = |entry: &Rational| !entry.is_zero() && !to_f64(entry).is_normal();
+        if exponent.curvature.iter().flatten().any(is_lost)
+            && simplices.iter().flat_map(|own| own.vertices.as_flattened()).any(|at| at.abs() > 1e150)
+        {
+            return Err(Halt::out_of_reach("an exponent leaves the range of doubles"));
+        }
+        integrand.integrate(simplices, &space.meter)?;
         if let Some(bell) = bell.as_ref().filter(|_| window != *cell) {
             // Each tail of each real holds under e^-depth of the whole bell, which the product of its widths bounds.
             let widths: f64 = bell.variances.iter().map(|variance| 1.0 + ln_abs(variance) / 2.0).sum();

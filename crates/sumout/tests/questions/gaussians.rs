@@ -1,6 +1,7 @@
 //! Models that are one Gaussian, against a Kalman filter and against the other exact methods.
 
 use std::f64::consts::TAU;
+use std::time::Duration;
 
 use sumout::{Column, Guarantee, Marginal, Method, Options};
 
@@ -83,6 +84,65 @@ fn draws_have_the_joint_moments() {
     let (mean, square) = (case.expect("a * e").unwrap(), case.expect("(a * e)^2").unwrap());
     let error = ((square - mean * mean) / 20_001.0).sqrt();
     assert!((products.iter().sum::<f64>() / 20_001.0 - mean).abs() < 4.0 * error);
+}
+
+#[test]
+fn a_far_bound_holds_however_large_the_term_beyond_it() {
+    let mut own = Case::new("real x in [-41, 41]\nweight normal(x, 0, 1)").with(by(Method::Gaussian));
+    assert_eq!(own.expect("if x > 41 then 1e400 else 0").unwrap(), 0.0);
+    assert_close(own.expect("if x > 41 then 1e400 else 2").unwrap(), 2.0);
+    let mut other = Case::new("real x in [-41, 41]\nreal y\nweight normal(x, 0, 1) * normal(y, x, 0.001)")
+        .with(by(Method::Gaussian));
+    assert!(other.expect("if y > 42 then 1e400 else 0").unwrap_err().to_string().contains("bounds"));
+    assert_close(other.prob("y > 0").unwrap(), 0.5);
+}
+
+#[test]
+fn a_vague_prior_is_exact() {
+    let text = "real x, y, z\nweight normal(x, 0, 1e9) * normal(y, x, 0.7) * normal(z, y, 1.3)";
+    let mut case = Case::new(text).with(by(Method::Gaussian));
+    assert_close(case.z(), 1.0);
+    assert_close(case.expect("(z - x)^2").unwrap(), 0.49 + 1.69);
+    assert_close(case.expect("z^2").unwrap(), 1e18);
+}
+
+#[test]
+fn the_error_of_an_estimate_spans_a_ridge_that_it_missed() {
+    let models = [
+        "real x, y, z\nweight normal(x, 0, 1e9) * normal(y, x, 1) * normal(z, y, 1)",
+        "real m, x, y\nweight normal(m, 0, 1) * normal(x, m, 1e12) * exp(-2 * abs(y - 3 * x))",
+    ];
+    for (text, method) in models.iter().flat_map(|text| [Method::Grid, Method::Sampling].map(|by| (text, by)))
+    {
+        let options = Options { time_limit: Duration::from_millis(500), precision: Some(0.3), ..by(method) };
+        match Case::new(text).with(options).ask().partition() {
+            Ok(answer) => {
+                assert!(answer.value.log.abs() < 4.0 * answer.value.std_error.unwrap(), "{answer:?}")
+            }
+            Err(error) => assert!(error.is_out_of_budget(), "{error}"),
+        }
+    }
+}
+
+#[test]
+fn a_ridge_that_the_draws_cover_lets_an_estimate_settle() {
+    for method in [Method::Grid, Method::Sampling] {
+        let case = Case::new("real x, y\nweight normal(x, 0, 60) * normal(y, x, 1)");
+        let answer = case.with(Options { precision: Some(0.05), ..by(method) }).ask().partition().unwrap();
+        assert!(answer.warnings.is_empty() && answer.value.log.abs() < 0.2, "{answer:?}");
+    }
+}
+
+#[test]
+fn search_refuses_a_curvature_that_underflows() {
+    let above = |deviation: &str| {
+        let case = Case::new(&format!("real x\nweight normal(x, 0, {deviation})"));
+        case.with(by(Method::Cells)).prob(&format!("x > {deviation}"))
+    };
+    assert_close(above("1e150").unwrap(), 0.158_655_253_931_457);
+    for deviation in ["1e160", "1e200"] {
+        assert!(above(deviation).is_err(), "{deviation}");
+    }
 }
 
 #[test]
