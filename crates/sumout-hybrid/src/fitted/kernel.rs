@@ -69,7 +69,7 @@ impl Patch {
                 height,
                 terms,
             };
-            if patch.terms.iter().any(|term| term.of_x.slope.is_nan() || term.of_y.slope.is_nan()) {
+            if patch.terms.iter().any(|term| term.of_x.slope.is_nan()) {
                 return Err(Error::NoAnswer(
                     "an exponent has a coefficient too small for a double, on an unbounded real; rescale that real".to_owned(),
                 ));

@@ -46,6 +46,12 @@ impl Weight {
         joint.cross = to_f64(&xy);
         let mut of_x = Univariate::new(&xx, &x, &mut constant, x_window);
         let mut of_y = Univariate::new(&yy, &y, &mut constant, y_window);
+        // A decay that rounds to nothing would pass for divergence. The patch refuses what is not a number.
+        let underflows = |by: &Rational| !by.is_zero() && !to_f64(by).is_normal() && to_f64(by).is_finite();
+        let is_unbounded = [x_window, y_window].iter().any(|(from, to)| (to - from).is_infinite());
+        if is_unbounded && term.exponent.as_flattened()[1..].iter().any(underflows) {
+            of_x.slope = f64::NAN;
+        }
         let whole = constant.round();
         let fraction = to_f64(&(constant - Rational::from(whole.clone())));
         let mut constant = Scaled::new(to_f64(&whole.into()), fraction.exp());
@@ -129,12 +135,7 @@ impl Univariate {
             factors: Vec::new(),
             bends: Vec::new(),
         };
-        // A decay that rounds to nothing would pass for divergence. The patch refuses what is not a number.
-        if (window.1 - window.0).is_infinite()
-            && [square, linear].iter().any(|by| !by.is_zero() && to_f64(by) == 0.0)
-        {
-            own.slope = f64::NAN;
-        } else if !square.is_zero() {
+        if !square.is_zero() {
             let vertex = linear / (square * Rational::from(-2));
             if is_near(to_f64(&vertex), to_f64(&vertex), window) {
                 *constant -= square * vertex.sqr();
