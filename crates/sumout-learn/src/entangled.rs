@@ -3,20 +3,29 @@
 //! Every row must be read again in each pass. Under the model, the mean of `g' / g` is no question that an engine can
 //! take if `g` is such a sum. The derivative of the log of Z is then a central difference, good to about 1e-9.
 
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
 use sumout_compile::Evaluator;
 use sumout_hybrid::Scaled;
-use sumout_model::{Budget, Evidence, Model, Result, shortest_decimal, to_f64};
+use sumout_model::{Budget, Domain, Evidence, ExprId, Model, Node, Result, VarId, shortest_decimal, to_f64};
 
 use crate::family::Family;
+use crate::forms::replace;
 use crate::point::Point;
 
 /// Half a difference changes the log of the weight by about this.
 const STEP: f64 = 1e-4;
 
+/// A real and its centre.
+type Distance = (VarId, f64);
+
 /// The entangled weights of a model whose parameters have values.
 pub(crate) struct Scorer<'a> {
     family: &'a Family,
     evaluator: Evaluator,
+    /// The further reals that the evaluator reads.
+    distances: Vec<Distance>,
 }
 
 impl<'a> Scorer<'a> {
@@ -26,13 +35,20 @@ impl<'a> Scorer<'a> {
             terms.push(bound.weights[own.weight]);
             terms.extend(own.derivatives.iter().map(|derivative| derivative.1));
         }
-        Ok(Self { family, evaluator: Evaluator::new(bound, &Evidence::default(), &terms, budget)? })
+        let (model, distances) = with_distances(bound, &mut terms)?;
+        Ok(Self {
+            family,
+            evaluator: Evaluator::new(&model, &Evidence::default(), &terms, budget)?,
+            distances,
+        })
     }
 
     /// The log of their product at a point, which is NaN if one is negative. `emit` gets each parameter of each weight
     /// in turn, with the derivative of the weight's log.
     pub fn read(&self, point: &[f64], scratch: &mut Vec<Scaled>, mut emit: impl FnMut(usize, f64)) -> f64 {
-        let (mut values, mut log) = (self.evaluator.evaluate(&mut Point(point), scratch), 0.0);
+        let mut cells = Cow::Borrowed(point);
+        self.distances.iter().for_each(|(real, centre)| cells.to_mut().push(point[real.index()] - centre));
+        let (mut values, mut log) = (self.evaluator.evaluate(&mut Point(&cells), scratch), 0.0);
         for own in &self.family.entangled {
             let weight = values.next().copied().unwrap_or(Scaled::ZERO);
             log += weight.log + weight.value.ln();
@@ -77,6 +93,33 @@ impl<'a> Scorer<'a> {
         };
         self.family.differenced.iter().map(difference).collect()
     }
+}
+
+/// Makes a further real of each `x - centre` in some terms, and lists those. An evaluator would multiply
+/// `b * (x - centre)` out, and lose the digits that the centre is there to keep.
+fn with_distances<'m>(bound: &'m Model, terms: &mut [ExprId]) -> Result<(Cow<'m, Model>, Vec<Distance>)> {
+    let store = &bound.expressions;
+    let number = |term: ExprId| store.as_number(term).map(to_f64);
+    let distance = |term: ExprId| {
+        let Node::Sum(&[real, shift]) = store.node(term) else { return None };
+        let Node::Real(real) = store.node(real) else { return None };
+        let shift = match store.node(shift) {
+            Node::Product(&[sign, size]) => number(sign)? * number(size)?,
+            _ => number(shift)?,
+        };
+        Some((term, real, -shift))
+    };
+    let (mut model, mut new, mut distances) = (Cow::Borrowed(bound), FxHashMap::default(), Vec::new());
+    for (term, real, centre) in store.ids().filter_map(distance) {
+        let Model { variables, expressions, .. } = model.to_mut();
+        let further = variables.add(&format!("\0{}", term.index()), Domain::real(None, None))?;
+        new.insert(term, expressions.real(further));
+        distances.push((real, centre));
+    }
+    if let Cow::Owned(model) = &mut model {
+        replace(&mut model.expressions, terms, new)?;
+    }
+    Ok((model, distances))
 }
 
 /// A model with one parameter lower and higher, by `width` in all.

@@ -4,8 +4,8 @@
 //! `data` adds them up. `passes` finds their means under the model: from `tables` that are planned once, from lists of
 //! `choices`, from the closed forms of `gaussians` and of `directed` ones, or from an [`Engine`]. An exact `likelihood`, a
 //! `pseudo`-likelihood or `sampled` gradients then go to the `optimiser`, except that a Bayesian `network` is counted. A
-//! [`Study`] chooses among these. For reals far from zero, `centring` changes the parameters first, and `offsets` guards
-//! what that cannot mend.
+//! [`Study`] chooses among these. For reals far from zero, `centring` changes the parameters first, in features or in
+//! affine `forms`, and `offsets` guards what that cannot mend.
 
 mod centring;
 mod choices;
@@ -17,6 +17,7 @@ mod entries;
 mod family;
 mod features;
 mod fit;
+mod forms;
 mod gaussians;
 mod likelihood;
 mod network;

@@ -20,6 +20,8 @@ pub(crate) struct Monomial {
     /// Terms that are no polynomials.
     pub factors: Vec<ExprId>,
     pub conditions: Vec<Condition>,
+    /// Which of several terms it belongs to, where one polynomial stands for them all.
+    pub form: usize,
 }
 
 impl Monomial {
@@ -32,7 +34,7 @@ impl Monomial {
         let mut conditions = merged(&self.conditions, &other.conditions);
         conditions.dedup();
         let (reals, factors) = (merged(&self.reals, &other.reals), merged(&self.factors, &other.factors));
-        Self { degree: reals.len(), reals, factors, conditions }
+        Self { degree: reals.len(), reals, factors, conditions, form: self.form }
     }
 }
 

@@ -13,6 +13,9 @@ use super::whitening::Whitening;
 
 /// The length of a difference. It leaves about this relative error, and makes little of the gradient's rounding.
 const STEP: f64 = 2e-4;
+/// It is longer, up to a limit, if it would move a parameter by fewer units of its last place than this.
+const GRAINS: f64 = 100.0;
+const LONGEST: f64 = 0.03;
 /// An axis that curves more than this is measured again, with a shorter step.
 const STEEP: f64 = 100.0;
 /// What curves less than this, beside the other axes, may be the error of the differences.
@@ -90,11 +93,19 @@ impl Information {
     pub fn measure(tracker: &mut Tracker<'_>, frame: Box<dyn Coordinates>) -> Result<Option<Self>> {
         let (size, here) = (frame.size(), frame.gradient(&tracker.current));
         let mut columns = Vec::with_capacity(size);
-        for axis in 0..size {
-            let direction = frame.step(&(0..size).map(|at| f64::from(at == axis)).collect::<Vec<_>>());
+        let direction = |axis| frame.step(&(0..size).map(|at| f64::from(at == axis)).collect::<Vec<_>>());
+        let directions: Vec<_> = (0..size).map(direction).collect();
+        // A parameter far from zero moves by whole units of its last place, and the step must be many of those.
+        let grain = |(at, value): (usize, &f64)| {
+            let reach = directions.iter().fold(0.0, |most, own| own[at].abs().max(most));
+            if reach > 0.0 { f64::EPSILON * value.abs() / reach } else { 0.0 }
+        };
+        let coarsest = tracker.current.point.iter().enumerate().map(grain).fold(0.0, f64::max);
+        let step = (GRAINS * coarsest).clamp(STEP, LONGEST);
+        for (axis, direction) in directions.iter().enumerate() {
             // The change of the gradient, and whether the change of the cost shows that it was far from linear.
             let mut side = |length: f64| {
-                let trial = tracker.evaluate(moved(&tracker.current.point, length, &direction))?;
+                let trial = tracker.evaluate(moved(&tracker.current.point, length, direction))?;
                 Ok::<_, Halt>(trial.map(|trial| {
                     let change: Vec<_> =
                         moved(&frame.gradient(&trial), -1.0, &here).iter().map(|own| own / length).collect();
@@ -105,7 +116,8 @@ impl Information {
             };
             let mut column = |length: f64| {
                 let ahead = side(length)?;
-                let behind = if ahead.as_ref().is_none_or(|own| own.0) { side(-length)? } else { None };
+                let behind =
+                    if step > STEP || ahead.as_ref().is_none_or(|own| own.0) { side(-length)? } else { None };
                 Ok::<_, Halt>(match (ahead, behind) {
                     (Some((_, a)), Some((_, b))) => {
                         Some(a.iter().zip(b).map(|(a, b)| a.midpoint(b)).collect::<Vec<_>>())
@@ -113,8 +125,8 @@ impl Information {
                     (ahead, behind) => ahead.or(behind).map(|own| own.1),
                 })
             };
-            let found = match column(STEP)? {
-                Some(own) if own[axis] > STEEP => column(STEP / own[axis].sqrt())?,
+            let found = match column(step)? {
+                Some(own) if own[axis] > STEEP => column(step / own[axis].sqrt())?,
                 None => column(1e-3 * STEP)?,
                 found => found,
             };

@@ -95,15 +95,17 @@ impl Study {
         if self.family.learns_tables() || !cases.columns().iter().any(|&own| variables.is_real(own)) {
             return Ok(());
         }
-        let adapted = if self.family.is_linear() {
-            // A penalty is on the parameters as they are written.
-            let found = training.penalty().is_none().then(|| Centring::new(&self.family, cases, budget));
-            let Some((centring, model)) = found.transpose()?.flatten() else { return Ok(()) };
-            Self { centring: Some(centring), ..Self::prepare(&model, training, true, budget)? }
-        } else if !training.pseudo_likelihood && offsets::has_far_real(variables, cases) {
-            Self::prepare(&self.original, training, false, budget)?
-        } else {
-            return Ok(());
+        let is_far = !self.family.is_linear()
+            && !training.pseudo_likelihood
+            && offsets::has_far_real(variables, cases);
+        // A penalty is on the parameters as they are written.
+        let found = training.penalty().is_none().then(|| Centring::new(&self.family, cases, budget));
+        let adapted = match found.transpose()?.flatten() {
+            Some((centring, model)) => {
+                Self { centring: Some(centring), ..Self::prepare(&model, training, !is_far, budget)? }
+            }
+            None if is_far => Self::prepare(&self.original, training, false, budget)?,
+            None => return Ok(()),
         };
         *self = Self { original: std::mem::take(&mut self.original), ..adapted };
         Ok(())

@@ -3,14 +3,14 @@
 use std::time::Instant;
 
 use sumout_compile::list_names;
-use sumout_model::{Answer, Budget, Error, Guarantee, Method, Result, VarId};
+use sumout_model::{Answer, Budget, Error, Guarantee, Method, Result, VarId, to_f64};
 use sumout_sample::{Settings, poor_mixing};
 
 use super::{OPTIMISER, Study};
 use crate::fit::Fit;
 use crate::likelihood::Exact;
 use crate::offsets;
-use crate::optimiser::{Goal, Halt, NoMaximum, ascend, maximise};
+use crate::optimiser::{Goal, Halt, Likelihood, NoMaximum, ascend, maximise};
 use crate::passes::{Passes, Rows};
 use crate::pseudo::Pseudo;
 use crate::sampled::Chains;
@@ -39,7 +39,8 @@ impl Study {
         settings: Settings,
         budget: &Budget,
     ) -> Result<Answer<Fit>> {
-        let (family, training, start) = (&self.family, &self.training, self.family.start());
+        let (family, training) = (&self.family, &self.training);
+        let (start, trials) = self.best_start(passes, rows, settings)?;
         offsets::check(passes, &self.data, &start)?;
         let goal = Goal {
             start: &start,
@@ -47,16 +48,51 @@ impl Study {
             is_linear: family.is_linear(),
             may_vanish: family.learns_tables(),
             std_errors: training.std_errors && !family.learns_tables(),
-            max_passes: training.max_passes,
+            max_passes: training.max_passes - trials,
             name: &|at| family.name(at),
             as_reported: &|step| self.centring.iter().for_each(|own| own.outward_step(step)),
         };
         let fitting = Fitting { study: self, passes, rows, goal, settings, budget: budget.share(OPTIMISER) };
-        match settings.method {
+        let mut answer = match settings.method {
             _ if training.pseudo_likelihood => fitting.by_pseudo_likelihood(),
             Some(Method::Sampling) => fitting.by_sampling(None),
             _ => fitting.by_best_gradients(),
+        }?;
+        answer.value.passes += trials;
+        Ok(answer)
+    }
+
+    /// The likeliest of the user's start and those that centring suggests, with the passes that the choice took.
+    fn best_start(
+        &self,
+        passes: &Passes<'_>,
+        rows: &Rows<'_>,
+        settings: Settings,
+    ) -> Result<(Vec<f64>, usize)> {
+        let written = || self.original.parameters.values().map(to_f64).collect();
+        let mut starts = vec![self.family.start()];
+        starts.extend(self.centring.iter().flat_map(|own| own.starts(written())));
+        starts.dedup();
+        let trials = starts.len();
+        if trials == 1 || trials >= self.training.max_passes || settings.method == Some(Method::Sampling) {
+            return Ok((starts.swap_remove(0), 0));
         }
+        let mut pseudo =
+            self.training.pseudo_likelihood.then(|| Pseudo::new(passes, &self.data)).transpose()?;
+        let mut best = (f64::NEG_INFINITY, 0);
+        for (at, start) in starts.iter().enumerate() {
+            let log = match &mut pseudo {
+                Some(pseudo) => pseudo.at(start).map(|own| own.log),
+                None => passes.bind(start, &self.data).and_then(|bound| {
+                    let bound = bound.within(passes.budget.share(ONE_PASS));
+                    let log_z = passes.whole(&bound)?.log;
+                    Ok(passes.rows(rows, &bound)?.log - self.data.rows as f64 * log_z)
+                }),
+            };
+            // What is wrong with the user's start is for the optimiser to say.
+            best = log.ok().filter(|&log| log > best.0 && log.is_finite()).map_or(best, |log| (log, at));
+        }
+        Ok((starts.swap_remove(best.1), trials))
     }
 }
 
@@ -97,6 +133,9 @@ impl Fitting<'_> {
                 matches!(halt, Halt::NoMaximum(_)).then(|| offsets::doubt(passes, &study.data, goal.start));
             doubt.flatten().unwrap_or_else(|| halt.explain(&goal, "likelihood"))
         })?;
+        if found.converged {
+            offsets::check_maximum(passes, &study.data, &found.point)?;
+        }
         found.passes += probes;
         study.conclude(passes, rows, &found, true)
     }

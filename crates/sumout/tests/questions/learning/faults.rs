@@ -88,6 +88,76 @@ fn a_real_far_from_zero_is_fitted_as_its_distance_from_the_centre_is() {
     }
 }
 
+/// Six rows of `x`, a step apart, with `y` and `up`.
+fn line(from: f64, step: f64) -> String {
+    let row = |(at, y): (i32, f64)| format!(";{},{y},{}", from + step * f64::from(at), at % 2);
+    (0..).zip([0.0, 3.5, 5.5, 9.5, 11.5, 15.0]).map(row).fold("x,y,up".to_owned(), |all, own| all + &own)
+}
+
+fn regression(mean: &str) -> sumout::Model {
+    let extra = if mean.contains('c') { "param c = 0" } else { "" };
+    model(&format!(
+        "param m = 0\nparam s = 1\nparam t = 1\nparam a = 0\nparam b = 0\n{extra}\nreal x, y\nbool up\n\
+         weight normal(x, m, s)\nweight normal(y, {mean}, t)"
+    ))
+}
+
+#[test]
+fn a_regression_on_a_real_far_from_zero_is_least_squares() {
+    let (start, slope) = (regression("a + b * x"), 51.5 / 17.5);
+    let deviation = ((152.5 - slope * 51.5) / 6f64).sqrt();
+    for (from, step) in [(400.0, 1.0), (2e3, 1.0), (1e6, 1.0), (1e7, 1.0), (1.7e9, 1.0), (1.7e9, 86400.0)] {
+        let found = fit(&start, &rows(&start, &line(from, step))).unwrap();
+        assert_eq!(found.guarantee, Guarantee::Exact, "{from}: {:?}", found.warnings);
+        let wanted = [deviation, 7.5 - slope * (from / step + 2.5), slope / step];
+        values(&found)[2..].iter().zip(wanted).for_each(|(own, wanted)| assert_near(own / wanted, 1.0, 1e-6));
+        assert_near(found.value.parameters[4].std_error.unwrap() * step * 17.5f64.sqrt(), deviation, 1e-3);
+    }
+    for mean in ["a + b * x + c * x^2", "(if up then a else c) + b * x"] {
+        let start = regression(mean);
+        let [near, far] = [0.0, 1.7e9].map(|from| fit(&start, &rows(&start, &line(from, 1.0))).unwrap());
+        assert_eq!(far.guarantee, Guarantee::Exact, "{mean}: {:?}", far.warnings);
+        assert_near(values(&far)[2], values(&near)[2], 1e-6);
+    }
+}
+
+#[test]
+fn a_regression_that_is_not_centred_is_never_exact_far_from_zero() {
+    let start = regression("a + exp(b) * x");
+    for from in [1e6, 1.7e9] {
+        match fit(&start, &rows(&start, &line(from, 1.0))) {
+            Ok(found) => assert!(!found.value.converged, "{:?}", values(&found)),
+            Err(error) => assert!(error.to_string().contains("`(x - "), "{error}"),
+        }
+    }
+    let advised = regression("a + exp(b) * (x - 1700000002)");
+    let found = fit(&advised, &rows(&advised, &line(1.7e9, 1.0))).unwrap();
+    assert_eq!(found.guarantee, Guarantee::Exact, "{:?}", found.warnings);
+    assert_near(values(&found)[4].exp(), 51.5 / 17.5, 1e-6);
+}
+
+#[test]
+fn a_start_that_is_far_from_the_centred_rows_is_moved_to_them() {
+    let start = model("param a = 0\nparam b = -1\nreal x\nweight exp(a * x + b * x^2)");
+    for (from, step) in [(1.7e9, 86400.0), (1e7, 1.0)] {
+        let data = (0..6).fold("x".to_owned(), |all, at| format!("{all};{}", from + step * f64::from(at)));
+        let (found, variance) = (fit(&start, &rows(&start, &data)).unwrap(), step * step * 17.5 / 6.0);
+        assert_eq!(found.guarantee, Guarantee::Exact, "{:?}", found.warnings);
+        assert_near(values(&found)[0] * variance / (from + 2.5 * step), 1.0, 1e-6);
+        assert_near(values(&found)[1] * variance, -0.5, 1e-6);
+    }
+}
+
+#[test]
+fn a_mean_with_few_digits_to_spare_has_its_standard_error() {
+    let start = model("param m = 0\nparam s = 1\nreal x\nweight normal(x, m, s)");
+    let data = [-1.25, 0.5, 0.25, 2.0, -0.75, -0.75].map(|own| (1e12 + own).to_string()).join(";");
+    let found = fit(&start, &rows(&start, &format!("x;{data}"))).unwrap();
+    for (own, rows) in found.value.parameters.iter().zip([6f64, 12.0]) {
+        assert_near(own.std_error.unwrap() * rows.sqrt(), (7f64 / 6.0).sqrt(), 1e-2);
+    }
+}
+
 #[test]
 fn a_mean_far_from_zero_is_no_scale_that_collapses() {
     let model = model("param m = 0\nparam s = 1\nreal x\nweight normal(x, m, s)");
