@@ -96,6 +96,11 @@ impl Axis {
         axis
     }
 
+    /// Forgets all adaptation. A discrete variable then has the same mass in each state that is possible.
+    pub fn reset(&mut self) {
+        self.weigh(self.first.clone());
+    }
+
     pub fn bins(&self) -> usize {
         self.first.len()
     }

@@ -31,6 +31,10 @@ const PILOT_SIZE: usize = 2;
 /// The points from the adapted proposal for each from the first.
 const ADAPTED_SHARE: usize = 4;
 
+/// Up to so many joint states of the discrete variables, the first proposal gives them all the same share, so that the
+/// first stage visits each. One-variable factors can hide a mode in which many variables change together.
+const COVERED_STATES: f64 = 4096.0;
+
 pub(crate) struct Importance<'a> {
     density: &'a Density<'a>,
     weight: Weight<'a>,
@@ -43,10 +47,15 @@ pub(crate) struct Importance<'a> {
 
 impl<'a> Importance<'a> {
     pub fn new(density: &'a Density<'a>, layout: Arc<Layout>) -> Self {
+        let mut broad = layout.proposal.clone();
+        let discrete = density.free.iter().filter_map(|&own| Some((own, density.variables.states(own)?)));
+        if discrete.clone().map(|own| f64::from(own.1)).product::<f64>() <= COVERED_STATES {
+            discrete.for_each(|(variable, _)| broad.axis_mut(variable).reset());
+        }
         Self {
             density,
             weight: Weight::new(density, &density.factors, Constraints::Counted),
-            broad: layout.proposal.clone(),
+            broad,
             layout,
             points: 0,
         }
