@@ -133,6 +133,10 @@ pub(crate) fn check_maximum(passes: &Passes<'_>, data: &Data, point: &[f64]) -> 
     let rounding = if ratio < FAR.0 { 1e-14 * ratio * ratio } else { DEPENDENT.0.min(1e-2 / ratio) };
     let (bound, spread) = (passes.bind(point, data)?, furthest.rows(point.len(), false).collect::<Vec<_>>());
     let in_range = own_shares(passes, &bound, spread.iter().map(Vec::as_slice), rounding)?;
+    // A product of parameters has no gradient where both are 0, and the way off that saddle is then too fine to find.
+    if ratio >= FAR.0 && in_range.iter().filter(|&&share| share == 0.0).count() > 1 {
+        return Err(furthest.refusal());
+    }
     let is_lost = |share: &f64| (rounding..DEPENDENT.1).contains(share);
     if in_range.iter().any(is_lost) {
         let in_rows = own_shares(passes, &bound, data.sample.rows(), rounding)?;
