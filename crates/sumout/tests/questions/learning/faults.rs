@@ -253,3 +253,12 @@ fn going_back_along_flat_directions_leaves_no_gradient() {
     let gradient = learner.gradient(&values(&fit(&model, &cases).unwrap())).unwrap().gradient;
     assert!(gradient.iter().all(|slope| slope.abs() < 1e-4), "{gradient:?}");
 }
+
+#[test]
+fn a_saddle_beside_a_far_real_does_not_pass_for_a_maximum() {
+    let text = "param m = 0\nparam s = 1\nparam a = 0\nparam b = 0\nparam c = 0\nparam t = 1\nreal x, y\n\
+                weight normal(x, m, s)\nweight normal(y, a + b * c * x, t)";
+    let rows =
+        [0.0, 3.5, 5.5, 9.5, 11.5, 15.0].iter().zip(1_700_000_000..).map(|(y, x)| format!("; {x},{y}"));
+    assert_refused(text, &format!("x,y{}", String::from_iter(rows)), &["far from zero", "(x - 17000000"]);
+}
