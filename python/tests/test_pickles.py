@@ -76,3 +76,10 @@ def test_a_program_pickles_and_copies(monkeypatch, tmp_path):
     loaded = sumout.Program.load("reviews.yaml")
     monkeypatch.chdir(tmp_path)
     assert pickle.loads(pickle.dumps(loaded)).run(learn=False).energy == loaded.run(learn=False).energy
+
+
+def test_a_stored_program_opens():
+    stored = STORED / "program-1.pickle"
+    found = pickle.loads(stored.read_bytes()).run()["Smokes"]["map"]
+    # Each atom minimises 3 (seen - x)^2 + x^2.
+    assert list(found) == approx([0.6, 0.3], abs=1e-3)
